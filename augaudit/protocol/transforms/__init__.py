@@ -1,0 +1,6 @@
+"""The transforms. Importing a module registers its classes in TRANSFORMS."""
+
+from augaudit.protocol.transforms import colour, detail, geometry
+from augaudit.protocol.transforms.base import TRANSFORMS, Frame, Switch, Transform
+
+__all__ = ["TRANSFORMS", "Frame", "Switch", "Transform", "colour", "detail", "geometry"]

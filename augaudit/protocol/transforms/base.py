@@ -1,0 +1,179 @@
+"""What every transform shares: strength, probability, and numbers as people type them."""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, Self
+
+import numpy as np
+from pydantic import BaseModel, BeforeValidator, ConfigDict, field_validator, model_validator
+from torch import Tensor
+
+TRANSFORMS: dict[str, type["Transform"]] = {}
+Draws = dict[str, Any]  # arrays with one row a view, which reach `apply` as tensors, and plain values
+
+
+def number(value: Any, low: float, high: float) -> float:
+    """A number in [low, high]. Text such as 1e-3 and 3/4 is a number too."""
+    try:
+        top, slash, bottom = str(value).partition("/")
+        result = float(top) / (float(bottom) if slash else 1)
+    except (ValueError, ZeroDivisionError):
+        raise ValueError(f"expected a number such as 0.5, got {value!r:.60}") from None
+    if not low <= result <= high:
+        raise ValueError(f"must be from {low:g} to {high:g}, got {value}")
+    return result
+
+
+def pair(value: Any, low: float, high: float, centre: float | None = None) -> tuple[float, float]:
+    """Two numbers in [low, high]. One number x means (x, x), or centre ± x as in torchvision."""
+    if isinstance(value, str) and value.startswith("(") and value.endswith(")"):
+        value = value[1:-1].split(",")
+    if not isinstance(value, list | tuple):
+        if centre is None:
+            return (number(value, low, high),) * 2
+        reach = number(value, 0, high - centre)
+        return max(centre - reach, low), centre + reach
+    if len(value) != 2:
+        raise ValueError(f"expected two numbers such as [0.2, 1], with points for decimals; got {len(value)}")
+    return number(value[0], low, high), number(value[1], low, high)
+
+
+def span(low: float, high: float, centre: float | None = None) -> BeforeValidator:
+    """The validator of a range to draw from."""
+
+    def check(value: Any) -> tuple[float, float]:
+        least, most = pair(value, low, high, centre)
+        if least > most:
+            raise ValueError(f"the smaller number comes first, got [{least:g}, {most:g}]")
+        return least, most
+
+    return BeforeValidator(check)
+
+
+Range = tuple[float, float]
+Unit = Annotated[float, BeforeValidator(lambda value: number(value, 0, 1))]
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _given(cls, value: Any) -> Any:
+        if value is None:
+            raise ValueError("has no value")
+        return value
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The pictures that a transform is about to receive."""
+
+    height: int
+    width: int
+    aspect: np.ndarray  # each original's width over its height, which survives storing it as a square
+    size: int  # the side of the finished view
+
+    def __len__(self) -> int:
+        return len(self.aspect)
+
+
+class Transform(Strict):
+    """One augmentation. A subclass with a `name` becomes available in protocols.
+
+    Its fields are the native parameters, and their defaults do nothing. `natives` says what a strength means,
+    `draw` samples each view's parameters on the host, and `apply` is the batched kernel.
+    """
+
+    name: ClassVar[str]
+    usual: ClassVar[float] = 0.5  # the strength when none is given
+    strength: Unit | None = None
+    p: Unit = 1.0
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
+        if "name" in vars(cls):
+            TRANSFORMS[cls.name] = cls
+
+    @classmethod
+    def natives(cls, strength: float) -> dict[str, Any]:
+        """The native parameters that a strength stands for."""
+        raise NotImplementedError
+
+    def draw(self, rng: np.random.Generator, frame: Frame) -> Draws:
+        return {}
+
+    def apply(self, images: Tensor, **draws: Any) -> Tensor:
+        """Transform floats (N, C, H, W) in [0, 1], with C = 1 or 3. May overwrite `images`."""
+        raise NotImplementedError
+
+    @model_validator(mode="after")
+    def _resolve(self) -> Self:
+        native = sorted(self.model_fields_set & self.natives(0).keys())
+        if native and self.strength is not None:
+            raise ValueError(f"strength already sets {' and '.join(native)}; give one or the other")
+        if not native:
+            self.__dict__["strength"] = strength = self.usual if self.strength is None else self.strength
+            self.__dict__.update(_rounded(self.natives(strength)))
+        return self
+
+    @property
+    def chance(self) -> float:
+        """The probability that a view is changed."""
+        idle = self.natives(0)
+        return 0.0 if _rounded({key: getattr(self, key) for key in idle}) == _rounded(idle) else self.p
+
+    def written(self) -> dict[str, Any]:
+        """The parameters as a protocol file gives them."""
+        return self.model_dump(mode="json", include=self.model_fields_set | {"strength"}, exclude_none=True)
+
+    def resolved(self) -> dict[str, Any]:
+        """All that decides the views, however it was written."""
+        return _rounded({**self.model_dump(exclude={"strength"}), "p": self.chance})
+
+    def at(self, strength: float) -> Self:
+        """This transform at another strength."""
+        kept = {key: value for key, value in self.written().items() if key not in self.natives(0)}
+        return type(self)(**{**kept, "strength": strength})
+
+    @property
+    def level(self) -> float:
+        """The strength, or the one nearest to the native parameters."""
+        if self.strength is not None:
+            return self.strength
+        own = np.hstack([getattr(self, key) for key in self.natives(0)])
+        return min((s / 100 for s in range(101)), key=lambda s: math.dist(own, np.hstack([*self.natives(s).values()])))
+
+
+class Switch(Transform):
+    """A transform with no amount: its strength is its probability, and multiplies `p` if both are given."""
+
+    @classmethod
+    def natives(cls, strength: float) -> dict[str, Any]:
+        return {}
+
+    @model_validator(mode="after")
+    def _resolve(self) -> Self:
+        if self.strength is None and "p" not in self.model_fields_set:
+            self.__dict__["strength"] = self.usual
+        return self
+
+    @property
+    def chance(self) -> float:
+        return self.p * (1.0 if self.strength is None else self.strength)
+
+    def at(self, strength: float) -> Self:
+        return type(self)(**{**self.model_dump(exclude_unset=True, exclude={"p"}), "strength": strength})
+
+    @property
+    def level(self) -> float:
+        return self.chance
+
+
+def _rounded(value: Any) -> Any:
+    """Without float dust, so that strength 0.92 and scale [0.08, 1] are the same crop."""
+    if isinstance(value, dict):
+        return {key: _rounded(item) for key, item in value.items()}
+    if isinstance(value, tuple):
+        return tuple(_rounded(float(item)) for item in value)
+    return round(value, 9) + 0.0 if isinstance(value, float) else value

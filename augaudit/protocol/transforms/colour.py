@@ -1,0 +1,97 @@
+"""Transforms that change tones and colours."""
+
+from typing import Annotated, Any
+
+import numpy as np
+from kornia import enhance
+from pydantic import Field
+from torch import Tensor
+
+from augaudit.protocol import kernels
+from augaudit.protocol.transforms.base import Draws, Frame, Range, Switch, Transform, Unit, span
+
+Factor = Annotated[Range, span(0, 10, centre=1)]
+
+
+class Jitter(Transform):
+    """ColorJitter. Strength s: brightness, contrast and saturation 0.8 s, hue 0.2 s."""
+
+    name = "jitter"
+    brightness: Factor = (1.0, 1.0)
+    contrast: Factor = (1.0, 1.0)
+    saturation: Factor = (1.0, 1.0)
+    hue: Annotated[Range, span(-0.5, 0.5, centre=0)] = (0.0, 0.0)
+
+    @classmethod
+    def natives(cls, strength: float) -> dict[str, Any]:
+        factor = (1 - 0.8 * strength, 1 + 0.8 * strength)
+        return {"brightness": factor, "contrast": factor, "saturation": factor, "hue": (-strength / 5, strength / 5)}
+
+    def draw(self, rng: np.random.Generator, frame: Frame) -> Draws:
+        idle = self.natives(0)
+        # As in Kornia, the views of one call share the order of the four steps.
+        order = [str(step) for step in rng.permutation(list(idle)) if getattr(self, step) != idle[step]]
+        low, high = np.array([getattr(self, step) for step in idle]).T.reshape(2, 4, 1, 1, 1, 1)
+        return dict(zip(idle, rng.uniform(low, high, (4, len(frame), 1, 1, 1)), strict=True), order=order)
+
+    def apply(self, images: Tensor, **draws: Any) -> Tensor:
+        for step in draws["order"]:
+            if step == "brightness":
+                images.mul_(draws[step]).clamp_(0, 1)
+            elif step == "contrast":
+                kernels.blend_(images, kernels.grey(images.mean((2, 3), keepdim=True)), draws[step])
+            elif step == "saturation" and images.shape[1] == 3:
+                kernels.blend_(images, kernels.grey(images), draws[step])
+            elif images.shape[1] == 3:
+                kernels.shift_hue_(images, draws[step])
+        return images
+
+
+class Grayscale(Switch):
+    """Drop the colour and keep the number of channels."""
+
+    name = "grayscale"
+    usual = 0.2
+
+    def apply(self, images: Tensor, **draws: Any) -> Tensor:
+        return images.copy_(kernels.grey(images).clamp_(0, 1))
+
+
+class Solarize(Transform):
+    """Invert the values from `threshold` up. Strength s: the threshold is 1 − s."""
+
+    name = "solarize"
+    threshold: Unit = 1.0
+
+    @classmethod
+    def natives(cls, strength: float) -> dict[str, Any]:
+        return {"threshold": 1.0 - strength}
+
+    def apply(self, images: Tensor, **draws: Any) -> Tensor:
+        return enhance.solarize(images, images.new_full((), self.threshold))
+
+
+class Posterize(Transform):
+    """Keep the leading `bits` of each 8-bit value. Strength s: 8 − 7 s bits, rounded."""
+
+    name = "posterize"
+    bits: Annotated[int, Field(ge=1, le=8)] = 8
+
+    @classmethod
+    def natives(cls, strength: float) -> dict[str, Any]:
+        return {"bits": round(8 - 7 * strength)}
+
+    def draw(self, rng: np.random.Generator, frame: Frame) -> Draws:
+        return {"bits": np.full(len(frame), self.bits)}
+
+    def apply(self, images: Tensor, **draws: Any) -> Tensor:
+        return enhance.posterize(images, draws["bits"])
+
+
+class Equalize(Switch):
+    """Equalise each channel's histogram."""
+
+    name = "equalize"
+
+    def apply(self, images: Tensor, **draws: Any) -> Tensor:
+        return enhance.equalize(images)

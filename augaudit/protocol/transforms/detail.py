@@ -1,0 +1,79 @@
+"""Transforms that take detail away."""
+
+import math
+from typing import Annotated, Any
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from augaudit.protocol import kernels
+from augaudit.protocol.transforms.base import Draws, Frame, Range, Transform, Unit, span
+from augaudit.protocol.transforms.geometry import draw_boxes
+
+PUBLISHED_SIZE = 224
+
+
+class Blur(Transform):
+    """GaussianBlur, in pixels of a 224 px view and scaled to the real one. Strength s: sigma from [0.5 s, 10 s]."""
+
+    name = "blur"
+    usual = 0.2
+    sigma: Annotated[Range, span(0, 50)] = (0.1, 2.0)
+    kernel_size: Annotated[int, Field(ge=3, le=PUBLISHED_SIZE)] | None = None
+
+    @classmethod
+    def natives(cls, strength: float) -> dict[str, Any]:
+        return {"sigma": (strength / 2, 10 * strength)}
+
+    def draw(self, rng: np.random.Generator, frame: Frame) -> Draws:
+        zoom = frame.width / PUBLISHED_SIZE
+        reach = self.kernel_size // 2 if self.kernel_size else 3 * self.sigma[1]
+        return {"sigma": rng.uniform(*self.sigma, len(frame)) * zoom, "radius": math.ceil(reach * zoom)}
+
+    def apply(self, images: Tensor, **draws: Any) -> Tensor:
+        return kernels.gaussian_blur(images, draws["sigma"], draws["radius"])
+
+
+class Noise(Transform):
+    """GaussianNoise, clipped. Strength s: each view's deviation is drawn from [0, 0.5 s]."""
+
+    name = "noise"
+    usual = 0.2
+    sigma: Annotated[Range, span(0, 1)] = (0.0, 0.0)
+
+    @classmethod
+    def natives(cls, strength: float) -> dict[str, Any]:
+        return {"sigma": (0.0, strength / 2)}
+
+    def draw(self, rng: np.random.Generator, frame: Frame) -> Draws:
+        return {"sigma": rng.uniform(*self.sigma, (len(frame), 1, 1, 1)), "seed": int(rng.integers(2**62))}
+
+    def apply(self, images: Tensor, **draws: Any) -> Tensor:
+        generator = None if images.is_meta else torch.Generator(images.device).manual_seed(draws["seed"])
+        return images.addcmul_(torch.empty_like(images).normal_(generator=generator), draws["sigma"]).clamp_(0, 1)
+
+
+class Erase(Transform):
+    """RandomErasing. Strength s: a box of 0.04 s to 0.66 s of the area is filled with `value`."""
+
+    name = "erase"
+    scale: Annotated[Range, span(0, 1)] = (0.0, 0.0)
+    ratio: Annotated[Range, span(0.01, 100)] = (0.3, 3.3)
+    value: Unit = 0.0
+
+    @classmethod
+    def natives(cls, strength: float) -> dict[str, Any]:
+        return {"scale": (0.04 * strength, 0.66 * strength)}
+
+    def draw(self, rng: np.random.Generator, frame: Frame) -> Draws:
+        # torchvision's ratio is height over width here, and its box must be smaller than the picture.
+        square = Frame(frame.height, frame.width, np.ones(len(frame)), frame.size)
+        boxes, fitted = draw_boxes(rng, square, self.scale, (1 / self.ratio[1], 1 / self.ratio[0]), margin=1)
+        return {"boxes": boxes * fitted[:, None]}
+
+    def apply(self, images: Tensor, **draws: Any) -> Tensor:
+        offsets = torch.arange(images.shape[-1], device=images.device) - draws["boxes"][:, :2, None]
+        inside = (offsets >= 0) & (offsets < draws["boxes"][:, 2:, None])
+        return images.masked_fill_(inside[:, 0, None, :, None] & inside[:, 1, None, None, :], self.value)
