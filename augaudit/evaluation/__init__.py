@@ -1,0 +1,1 @@
+"""Measures of an encoder, as functions of its features."""
