@@ -1,0 +1,62 @@
+"""The commands as functions. Their keyword arguments are the command line's options, listed in `settings.py`."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from augaudit import files
+from augaudit.audit import Audit, run_protocols
+from augaudit.data.formats import is_preview
+from augaudit.errors import InputError
+from augaudit.lab import default_folder, prepare, sample_views
+from augaudit.protocol import ProtocolLike, load_protocol
+from augaudit.protocol.spec import Protocol
+from augaudit.report.sheet import sheet
+from augaudit.settings import DataSettings, Settings
+
+
+def _load_all(protocols: Sequence[ProtocolLike | Sequence[ProtocolLike]]) -> list[Protocol]:
+    """With the errors of all the files at once."""
+    loaded, problems = [], []
+    for given in protocols or ["simclr"]:
+        for source in given if isinstance(given, list | tuple) else [given]:
+            try:
+                loaded.append(load_protocol(source))  # type: ignore[arg-type]
+            except InputError as error:
+                problems.append(str(error))
+    if problems or not loaded:
+        raise InputError("\n".join(problems) or "the list of protocols is empty")
+    return loaded
+
+
+def run(*protocols: ProtocolLike | Sequence[ProtocolLike], **options: Any) -> Audit:
+    """Audit one protocol, or several side by side, and write the report.
+
+    >>> augaudit.run("simclr", "byol", data="photos/", seeds=3).table
+    """
+    settings = Settings.check(**options)
+    return rebuild_report(run_protocols(_load_all(protocols), settings))
+
+
+def rebuild_report(folder: str | os.PathLike[str], no_images: bool = False) -> Audit:
+    """Write an output folder's report and tables anew from its stored results. Needs neither data nor training."""
+    from augaudit.report.page import write_report  # seaborn is slow to import, and training should start first
+
+    audit = Audit(Path(folder).expanduser())
+    if not audit.rows:
+        raise InputError(f"no trial in {folder} has finished; the command that began it goes on with it")
+    write_report(audit, images=not no_images)
+    return audit
+
+
+def preview(protocol: ProtocolLike = "simclr", **options: Any) -> Path:
+    """Write a sheet of augmented views, without training. `out` is a folder or a .png file. Returns the file."""
+    settings, loaded = DataSettings.check(**options), load_protocol(protocol)
+    _, data, profile = prepare(settings)
+    out = settings.out or default_folder("preview", loaded.name, data.about.title)
+    path = out if out.suffix.lower() == ".png" else out / "preview.png"
+    if path.exists() and not is_preview(path):
+        raise InputError(f"{path} exists and is not a preview; choose another --out")
+    files.write(path, sheet(sample_views(loaded, data, profile.size, settings.seed, 8)))
+    return path

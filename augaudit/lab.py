@@ -1,0 +1,153 @@
+"""What every command does around its choice of trials: read the data, fit the profile, run jobs, keep the record."""
+
+import datetime
+import os
+import platform
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from augaudit import progress
+from augaudit.data import Data, load_data
+from augaudit.data.catalog import as_text
+from augaudit.files import key_of
+from augaudit.progress import log
+from augaudit.protocol import Protocol, Views
+from augaudit.settings import DataSettings, Settings
+from augaudit.store import Entry, Run, Store
+from augaudit.trial.devices import device_name, has_bfloat16, pick_device
+from augaudit.trial.feed import Feed
+from augaudit.trial.profiles import PROFILES, Profile, data_budget, fit_profile
+from augaudit.trial.result import Result
+from augaudit.trial.runner import Job
+from augaudit.trial.spec import Trial
+from augaudit.workers import Workers, fastest_count
+
+LIBRARIES = ("augaudit", "torch", "torchvision", "kornia", "numpy", "pillow")
+
+
+def prepare(settings: DataSettings, need_test: bool = False, **length: Any) -> tuple[torch.device, Data, Profile]:
+    """Check the device, read the data, and say what was understood of it."""
+    device = pick_device(settings.device)
+    name = settings.profile or ("standard" if device.type == "cuda" else "quick")
+    data = load_data(
+        settings.data,
+        **{key: getattr(settings, key) for key in ("labels", "group_by", "tile", "channels", "skip_unreadable")},
+        budget=data_budget(name, settings.size),
+        need_test=need_test or PROFILES[name].reads_test,
+    )
+    for line in data.about.lines:
+        log.info(line)
+    return device, data, fit_profile(name, data, settings.size, **length)
+
+
+def default_folder(*words: str) -> Path:
+    return Path("reports", "-".join(re.sub(r"\W+", "-", word.lower()).strip("-")[:24] for word in words))
+
+
+def sample_views(protocol: Protocol, data: Data, size: int, seed: int, images: int) -> dict[str, np.ndarray]:
+    """A few training images as they are kept, as the network sees them, and in eight views."""
+    feed, rows = Feed(data, torch.device("cpu")), data.train.rows[:images]
+    views = Views(protocol, size).draw(feed.take(rows), 8, seed=[seed], aspect=data.aspect[rows])
+    shown = torch.cat([torch.cat([*feed.plain(rows, size)])[:, None], views], dim=1)
+    return {
+        "originals": feed.take(rows).numpy(),
+        "aspect": data.aspect[rows],
+        "views": (255 * shown).round().byte().numpy(),
+    }
+
+
+class Lab:
+    def __init__(self, settings: Settings, need_test: bool = False) -> None:
+        self.settings = settings
+        self.device, self.data, self.profile = prepare(
+            settings, need_test, steps=settings.steps, epochs=settings.epochs
+        )
+        self.seeds = range(settings.seed, settings.seed + settings.seeds)
+
+    def trial(self, protocol: Protocol, seed: int) -> Trial:
+        fingerprint = self.data.about.fingerprint
+        return Trial(protocol, fingerprint, self.profile, seed, self.device.type, has_bfloat16(self.device))
+
+    @contextmanager
+    def open(self, command: str, protocols: Sequence[Protocol], trials: int, question: Any = None) -> Iterator[None]:
+        """Claim the output folder and the workers for about `trials` trials.
+
+        The protocols, the settings and `question` make the run's identity.
+        """
+        settings, profile, data = self.settings, self.profile, self.data
+        start = key_of([command, [(each.name, self.trial(each, 0).key) for each in protocols]])
+        names = [each.name for each in protocols[:3]]
+        self.store = Store(settings.out or default_folder(command, *names, data.about.title, start[:6]))
+        views = profile.steps * profile.batch * profile.views
+        count = min(settings.workers or fastest_count(self.device, trials, views, settings.threads), trials)
+        self.run = Run(
+            command=command,
+            identity=key_of([start, list(self.seeds), question]),
+            date=datetime.date.today().isoformat(),
+            settings=_recorded(settings),
+            profile=asdict(profile),
+            data=data.about,
+            held_out={
+                name: {"labels": part.labels.tolist(), "groups": part.groups.tolist()}
+                for name, part in (("val", data.val.labelled()), ("test", data.test.labelled()))
+            },
+            bank=len(data.train.labelled(profile.bank)),
+            versions={"python": platform.python_version()} | {name: version(name) for name in LIBRARIES},
+        )
+        with self.store.claim(), Workers(data, self.device, count, settings.threads) as self.workers:
+            log.info(
+                f"{self.run.recipe()} On {device_name(self.device)}" + (f", {count} at a time." if count > 1 else ".")
+            )
+            if remark := self.run.shortage():
+                log.info(remark)
+            yield
+
+    def job(self, protocol: Protocol, seed: int, stop: int | None = None, test: bool = False) -> Job:
+        trial = self.trial(protocol, seed)
+        return Job(trial, self.store.trial_folder(trial.key), stop, test or self.profile.reads_test)
+
+    def enter(self, job: Job, **columns: Any) -> Job:
+        """Give the job a row in the run's results."""
+        written = job.trial.protocol.written()
+        if written not in self.run.protocols:
+            self.run.protocols.append(written)
+            self.run.resolved.append(job.trial.protocol.resolved())
+        place = self.run.protocols.index(written)
+        self.run.entries.append(Entry(protocol=place, result=self.store.name_of(job.path), columns=columns))
+        return job
+
+    def show(self, protocol: Protocol, images: int) -> None:
+        """Keep sample views of an entered protocol for the report."""
+        if not self.settings.no_images:
+            samples = sample_views(protocol, self.data, self.profile.size, self.settings.seed, images)
+            name = self.store.write_samples(f"{self.trial(protocol, self.settings.seed).key}-{images}", samples)
+            self.run.samples[self.run.protocols.index(protocol.written())] = name
+
+    def results(self, jobs: Sequence[Job], title: str = "Training") -> list[Result]:
+        """Record the run so far, and do what is left of the jobs. Equal jobs run once."""
+        self.store.write_run(self.run)
+        distinct = {job.path: job for job in jobs}
+        left = [job for path, job in distinct.items() if not path.exists()]
+        if len(left) < len(distinct):
+            log.info(f"{len(distinct) - len(left)} of {len(distinct)} trials are already in {self.store.folder}.")
+        if left:
+            with progress.bar(title, sum(job.steps for job in left)) as advance:
+                self.workers.run(left, advance)
+        return [Result.read(job.path) for job in jobs]
+
+
+def _recorded(settings: Settings) -> dict[str, Any]:
+    """The options as JSON. Arrays are known by the data's fingerprint alone."""
+    given = settings.model_dump(mode="json", exclude={"data", "labels", "out"})
+    for name in ("data", "labels"):
+        value = getattr(settings, name)
+        given[name] = as_text(value) if isinstance(value, str | os.PathLike) else None
+    return given

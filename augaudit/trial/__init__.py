@@ -1,0 +1,1 @@
+"""One trial: its recipe, its network, its training and its measures."""

@@ -1,0 +1,89 @@
+"""The network that is trained: a ResNet-18 under torchvision's parameter names, and a projector."""
+
+from collections.abc import Iterable
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torchvision.models.resnet import BasicBlock
+
+from augaudit.hfmca.head import mlp
+from augaudit.trial.profiles import Architecture
+
+STEMS = {"plain": (3, 1, 1), "strided": (3, 2, 1), "imagenet": (7, 2, 3), "whitening": (4, 2, 1)}
+
+
+class Backbone(nn.Module):
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__()
+        self.stem, width = architecture.stem, architecture.widths[0]
+        self.conv1 = nn.Conv2d(3, width, *STEMS[self.stem], bias=False).requires_grad_(self.stem != "whitening")
+        self.bn1 = nn.BatchNorm2d(width)
+        for number, (after, stride) in enumerate(zip(architecture.widths, architecture.strides, strict=True), 1):
+            shortcut = None
+            if stride > 1 or after != width:
+                shortcut = nn.Sequential(nn.Conv2d(width, after, 1, stride, bias=False), nn.BatchNorm2d(after))
+            blocks = BasicBlock(width, after, stride, shortcut), BasicBlock(after, after)
+            for block in blocks:  # each block starts as the identity, which brief training gains from
+                nn.init.zeros_(block.bn2.weight)
+            self.add_module(f"layer{number}", nn.Sequential(*blocks))
+            width = after
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = self.conv1(x)
+        if self.stem == "whitening":  # fixed filters, pooled before anything that needs a backward pass
+            x = F.avg_pool2d(x.relu_(), 3, 2, 1)
+        x = self.bn1(x).relu_()
+        if self.stem == "imagenet":
+            x = F.max_pool2d(x, 3, 2, 1)
+        for number in range(1, 5):
+            x = self.get_submodule(f"layer{number}")(x)
+        return x.mean((2, 3))
+
+    @torch.no_grad()
+    def fit_stem(self, images: Tensor) -> None:
+        """The leading principal components of the data's patches, at unit variance and in both signs."""
+        patches = F.unfold(images.cpu(), self.conv1.kernel_size, stride=2).mT.flatten(0, 1)
+        variances, axes = torch.linalg.eigh(patches.T.cov().double())
+        filters = (axes / (variances.clamp(min=0) + 1e-3).sqrt()).T.flip(0)[: len(self.conv1.weight) // 2]
+        self.conv1.weight.copy_(torch.cat([filters, -filters]).view(self.conv1.weight.shape))
+
+
+class Network(nn.Module):
+    """Views in [0, 1] to the K features that the loss sees."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__()
+        self.backbone = Backbone(architecture)
+        self.projector = (
+            mlp(architecture.widths[-1], *architecture.projector) if architecture.projector else nn.Identity()
+        )
+        self.register_buffer("mean", torch.zeros(()))
+        self.register_buffer("std", torch.ones(()))
+        self.mixed = False  # bfloat16, in training only: every measure is taken in float32
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def standardise(self, views: Tensor) -> Tensor:
+        return (views - self.mean).div_(self.std).expand(-1, 3, -1, -1)
+
+    def features(self, views: Tensor) -> Tensor:
+        return self.backbone(self.standardise(views).contiguous(memory_format=torch.channels_last))
+
+    def forward(self, views: Tensor) -> Tensor:
+        mixed = self.mixed and self.training
+        with torch.autocast("cuda" if views.is_cuda else "cpu", torch.bfloat16, mixed, cache_enabled=False):
+            return self.projector(self.features(views)).float()
+
+    @torch.no_grad()
+    def fit(self, batches: Iterable[Tensor]) -> None:
+        """Adapt the input scale, the fixed stem and BatchNorm's statistics to unaugmented training images."""
+        batches = list(batches)
+        images = torch.cat(batches)
+        self.mean.copy_(images.mean())
+        self.std.copy_(images.std().clamp(min=1e-3))
+        if self.backbone.stem == "whitening":
+            self.backbone.fit_stem(self.standardise(images[: max(8, 2**20 // images.shape[-1] ** 2)]))
+        torch.optim.swa_utils.update_bn(batches, self)

@@ -1,0 +1,69 @@
+"""What a trial yields, as it is stored."""
+
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from pydantic import BaseModel, ValidationError
+
+from augaudit import files
+from augaudit.errors import InputError
+
+
+class Stored(BaseModel):
+    """A JSON file that carries the version of its format."""
+
+    version: int = 1
+
+    def write(self, path: Path) -> None:
+        files.write(path, self.model_dump_json())
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        content = path.read_bytes()
+        try:
+            if Stored.model_validate_json(content).version > cls.model_fields["version"].default:
+                raise InputError(f"{path} was written by a newer augaudit; upgrade to read it")
+            return cls.model_validate_json(content)
+        except ValidationError:
+            raise InputError(f"{path} is damaged, or was not written by augaudit") from None
+
+
+class Point(BaseModel):
+    """The state of training, measured on the batches just before a step."""
+
+    step: int
+    cost: float
+    floor: float
+    spectrum: list[float]
+
+
+class Result(Stored):
+    key: str
+    seed: int
+    steps: int
+    failure: str | None = None
+    seconds: float = 0.0
+    train_seconds: float = 0.0
+    threads: int = 0
+    hardware: str = ""
+
+    cost: float | None = None
+    floor: float | None = None
+    dependence: float | None = None
+    spectrum: list[float] = []  # leak-free
+    paper_spectrum: list[float] = []
+    curve: list[Point] = []
+
+    knn: float | None = None
+    knn_top5: float | None = None
+    knn_untrained: float | None = None
+    knn_top5_untrained: float | None = None
+    knn_eigen: float | None = None
+    knn_test: float | None = None
+    hits: dict[str, str] = {}  # for a KNN figure, a 0 or 1 for each labelled held-out image
+
+
+def hit_matrix(results: list[Result], figure: str = "knn") -> np.ndarray:
+    """(results, images)."""
+    return np.array([np.frombuffer(result.hits[figure].encode(), np.uint8) - ord("0") for result in results], float)

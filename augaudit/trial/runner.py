@@ -1,0 +1,108 @@
+"""The one function that runs a trial, and the folder in which it keeps its work."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from augaudit.data import Data
+from augaudit.errors import TrialError
+from augaudit.trial import measure
+from augaudit.trial.devices import device_name
+from augaudit.trial.encoder import Encoder, load_encoder
+from augaudit.trial.feed import Feed
+from augaudit.trial.measure import Measures, knn_figures
+from augaudit.trial.result import Result
+from augaudit.trial.spec import Trial
+from augaudit.trial.train import Training, initial_encoder
+
+ENCODER, CHECKPOINT = "encoder.safetensors", "checkpoint.pt"
+
+
+@dataclass(frozen=True)
+class Job:
+    """A trial, and what to do with it."""
+
+    trial: Trial
+    folder: Path
+    stop: int | None = None  # pause at this step, with only KNN measured; a later job goes on from there
+    test: bool = False  # also score the test split
+
+    @property
+    def path(self) -> Path:
+        """Where its result is kept."""
+        variant = f"-step{self.stop}" if self.stop else "-test" if self.test else ""
+        return self.folder / f"result-v{measure.VERSION}{variant}.json"
+
+    @property
+    def steps(self) -> int:
+        return self.stop or self.trial.profile.steps
+
+
+class Runner:
+    """Runs jobs on one device. The data's copy there, and the untrained encoders' scores, serve all of them."""
+
+    def __init__(self, data: Data, device: torch.device) -> None:
+        self.data, self.feed = data, Feed(data, device)
+        self._untrained: dict[tuple, np.ndarray] = {}
+
+    def run(self, job: Job, advance: Callable[[int], None] = lambda steps: None) -> Result:
+        """Take the job up wherever it was left, and store its result. `advance` hears of every step."""
+        began = time.monotonic()
+        fields: dict[str, Any] = {"key": job.trial.key, "seed": job.trial.seed, "steps": job.steps}
+        fields |= {"threads": torch.get_num_threads(), "hardware": device_name(self.feed.device)}
+        try:
+            encoder, earlier = self._train(job, advance)
+            fields |= self._measure(job, encoder) | encoder.config["training"]
+        except TrialError as error:
+            fields["failure"], earlier = str(error), 0.0
+        result = Result(**fields, seconds=time.monotonic() - began + earlier)
+        result.write(job.path)
+        if not job.stop:
+            (job.folder / CHECKPOINT).unlink(missing_ok=True)
+        return result
+
+    def _train(self, job: Job, advance: Callable[[int], None]) -> tuple[Encoder, float]:
+        """The encoder, and the seconds that earlier runs spent on it."""
+        if not job.stop and (job.folder / ENCODER).exists():
+            advance(job.steps)
+            encoder = load_encoder(job.folder / ENCODER, self.feed.device)
+            return encoder, encoder.config["training"]["train_seconds"]
+        encoder, checkpoint = initial_encoder(job.trial, self.feed, self.data.about), job.folder / CHECKPOINT
+        training = Training(job.trial, encoder, self.feed)
+        if checkpoint.exists():
+            training.load(checkpoint)
+            if training.step > job.steps:
+                encoder = initial_encoder(job.trial, self.feed, self.data.about)
+                training = Training(job.trial, encoder, self.feed)
+        earlier = training.seconds
+        advance(training.step)
+        training.run(job.steps, checkpoint, advance)
+        curve = [point.model_dump() for point in training.curve]
+        encoder.config["training"] = {"train_seconds": training.seconds, "curve": curve}
+        if job.stop:
+            training.save(checkpoint)
+        else:
+            Measures(job.trial, encoder, self.data, self.feed).fit_eigenfunctions()
+            encoder.save(job.folder / ENCODER)
+        return encoder, earlier
+
+    def _measure(self, job: Job, encoder: Encoder) -> dict:
+        trial, data = job.trial, self.data
+        measures = Measures(trial, encoder, data, self.feed)
+        fields = {} if job.stop else measures.dependence()
+        if not data.about.classes:
+            return fields
+        ranks = {"knn": measures.knn("val")}
+        if not job.stop:
+            if (start := (trial.profile, trial.seed)) not in self._untrained:
+                untrained = initial_encoder(trial, self.feed, data.about)
+                self._untrained[start] = Measures(trial, untrained, data, self.feed).knn("val")
+            ranks |= {"knn_untrained": self._untrained[start], "knn_eigen": measures.eigen_knn()}
+        if job.test:
+            ranks["knn_test"] = measures.knn("test")
+        return fields | knn_figures(data, ranks)
