@@ -24,26 +24,36 @@ def ridged(matrix: Tensor, lam: float | Tensor) -> Tensor:
     return matrix + lam * torch.eye(len(matrix), dtype=matrix.dtype, device=matrix.device)
 
 
-def _factor(matrix: Tensor, lam: float) -> Tensor:
-    """Cholesky's factor, or NaN where there is none: raising would make the host wait for the device."""
-    factor, failed = torch.linalg.cholesky_ex(ridged(matrix, lam))
-    return factor + torch.where(failed == 0, 0.0, torch.nan)
+def _factors(joint: Tensor, k: int, lam: float) -> list[Tensor]:
+    """Cholesky's factors of R12 and R2. That of R1 is the corner of R12's, so R1's terms cancel below.
+
+    Where there is no factor it is NaN: raising would make the host wait for the device.
+    """
+    found = (torch.linalg.cholesky_ex(ridged(matrix, lam)) for matrix in (joint, joint[k:, k:]))
+    return [factor + torch.where(failed == 0, 0.0, torch.nan) for factor, failed in found]
+
+
+def _cost(whole: Tensor, second: Tensor) -> Tensor:
+    return 2 * (whole.diagonal()[-len(second) :] / second.diagonal()).log().sum()
+
+
+def _gradient(whole: Tensor, second: Tensor) -> Tensor:
+    k, eye = len(whole) - len(second), torch.eye(len(whole), dtype=whole.dtype, device=whole.device)
+    both = torch.linalg.solve_triangular(whole.T, eye[:, k:], upper=True)
+    own = torch.linalg.solve_triangular(second.T, eye[k:, k:], upper=True)
+    gradient = both @ both.T
+    gradient[k:, k:] -= own @ own.T
+    return gradient
 
 
 def cost(joint: Tensor, k: int, lam: float = 0.0) -> Tensor:
     """Equations 3 and 10: log det R12 − log det R1 − log det R2, where R1 is the first k rows and columns."""
-    # The factor of R1 is the corner of R12's, so its log-determinant cancels.
-    return 2 * (_factor(joint, lam).diagonal()[k:].log().sum() - _factor(joint[k:, k:], lam).diagonal().log().sum())
+    return _cost(*_factors(joint, k, lam))
 
 
 def cost_gradient(joint: Tensor, k: int, lam: float = 0.0) -> Tensor:
     """Equation 13: the cost's derivative by the joint moment, R12⁻¹ − diag(R1⁻¹, R2⁻¹)."""
-
-    def inverse(matrix: Tensor) -> Tensor:
-        root = torch.linalg.solve_triangular(_factor(matrix, lam), ridged(torch.zeros_like(matrix), 1.0), upper=False)
-        return root.T @ root
-
-    return inverse(joint) - torch.block_diag(inverse(joint[:k, :k]), inverse(joint[k:, k:]))
+    return _gradient(*_factors(joint, k, lam))
 
 
 class FMCALoss(nn.Module):
@@ -66,11 +76,12 @@ class FMCALoss(nn.Module):
     def forward(self, f: Tensor, g: Tensor) -> Tensor:
         joint = joint_moment(f, g)
         with torch.no_grad():
-            estimate = joint
+            factors = _factors(joint, self.k, self.lam)
+            value = _cost(*factors)
             if self.beta and self.training:
                 self.average.lerp_(joint.float().to(self.average.device), 1 - self.beta)
                 self.weight.mul_(self.beta).add_(1 - self.beta)
-                estimate = precise(self.average / self.weight)
-            value, gradient = cost(joint, self.k, self.lam), cost_gradient(estimate, self.k, self.lam)
+                factors = _factors(precise(self.average / self.weight), self.k, self.lam)
+            gradient = _gradient(*factors)
         surrogate = (gradient * joint).sum()
         return (value + (surrogate - surrogate.detach())).float().to(f.device)

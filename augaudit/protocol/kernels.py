@@ -8,6 +8,16 @@ from kornia.color import rgb_to_grayscale
 from torch import Tensor
 
 
+def _transposed(images: Tensor) -> Tensor:
+    """A contiguous copy with height and width swapped."""
+    if not images.is_cpu:
+        return images.mT.contiguous()
+    # Shuffling channels is the one transposition that torch vectorises on a CPU, which makes it 3 to 6 times as fast.
+    n, channels, height, width = images.shape
+    shuffled = F.channel_shuffle(images.view(1, -1, 1, height * width).permute(0, 3, 1, 2), height)
+    return shuffled.permute(0, 2, 3, 1).reshape(n, channels, width, height)
+
+
 def _mix_rows(images: Tensor, rows: Tensor, weights: Tensor) -> Tensor:
     """Output row o of image n is Σ_t weights[n, o, t] · row rows[n, o, t]. Returns the transpose, ready for columns."""
     n, channels, height, width = images.shape
@@ -17,7 +27,7 @@ def _mix_rows(images: Tensor, rows: Tensor, weights: Tensor) -> Tensor:
     mixed = F.embedding_bag(
         rows.flatten(0, 2), images.reshape(-1, width), per_sample_weights=weights.flatten(0, 2), mode="sum"
     )
-    return mixed.view(n, channels, -1, width).mT.contiguous()
+    return _transposed(mixed.view(n, channels, -1, width))
 
 
 def resized_crop(images: Tensor, boxes: Tensor, size: int) -> Tensor:
@@ -33,7 +43,10 @@ def resized_crop(images: Tensor, boxes: Tensor, size: int) -> Tensor:
         weights = (reach - (rows - middle).abs_()).clamp_(min=0).mul_((length - rows).clamp_(0, 1))
         weights /= weights.sum(0)
         rows = rows.add_(start).clamp_(max=images.shape[2] - 1)
-        images = _mix_rows(images, rows.permute(1, 2, 0).contiguous(), weights.permute(1, 2, 0).contiguous())
+        rows, weights = (
+            _transposed(each.view(1, 1, len(taps), -1)).view(-1, size, len(taps)) for each in (rows, weights)
+        )
+        images = _mix_rows(images, rows, weights)
     return images.clamp_(0, 1)
 
 
@@ -64,6 +77,11 @@ def blend_(images: Tensor, other: Tensor, factor: Tensor) -> Tensor:
     """factor · images + (1 − factor) · other, in place: contrast and saturation."""
     other = other * (1 - factor)
     return images.mul_(factor).add_(other).clamp_(0, 1)
+
+
+def solarize_(images: Tensor, threshold: float) -> Tensor:
+    """|1 − x| from the threshold up and |0 − x| below, in place. A CPU is slow to choose between two tensors."""
+    return images.sub_(torch.ge(images, threshold, out=torch.empty_like(images))).abs_()
 
 
 def shift_hue_(images: Tensor, turns: Tensor) -> Tensor:

@@ -18,6 +18,9 @@ from augaudit.protocol.transforms.geometry import Crop
 CPU_CHUNK = 2**21  # floats in one pass, so that the pictures stay in the processor's cache
 DEVICE_CHUNK = 2**27
 
+# Once it has freed a block this large, glibc reuses smaller ones and no longer asks the system for fresh pages each time.
+torch.empty(2**25 - 2**16, dtype=torch.uint8, device="cpu")
+
 
 def check_images(images: Tensor) -> None:
     if not isinstance(images, Tensor) or images.ndim != 4 or images.shape[1] not in (1, 3):
@@ -119,13 +122,15 @@ class Views(nn.Module):
             np.random.default_rng([*seed, zlib.crc32(name.encode()), names[:i].count(name)])
             for i, name in enumerate(names)
         ]
-        floats = images.shape[1] * max(*images.shape[2:], size) * size
+        floats = images.shape[1] * max(*images.shape[2:], size) ** 2
         chunk = max(1, (CPU_CHUNK if images.is_cpu else DEVICE_CHUNK) // floats)
         parts = []
         with torch.autocast("cuda" if images.is_cuda else "cpu", enabled=False):
             for start in range(0, len(rows), chunk):
                 part = rows[start : start + chunk]
-                views = to_unit(images.index_select(0, send(part, images.device)))
+                views = to_unit(
+                    images.flatten(1).index_select(0, send(part, images.device)).view(-1, *images.shape[1:])
+                )
                 parts.append(_transform(views, steps, streams, aspect[part], size))
         if not parts:
             return torch.empty(0, images.shape[1], size, size, device=images.device)

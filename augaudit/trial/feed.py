@@ -12,7 +12,7 @@ from augaudit.protocol.kernels import resize
 from augaudit.protocol.pipeline import send, to_unit
 
 ORDER, TRAINING, BASIS, HELD_OUT = range(4)  # random streams under one seed
-BLOCK = {"cpu": 2**22, "other": 2**26}  # floats of views made at once: few calls, and on a CPU still within its cache
+BLOCK = {"cpu": 2**21, "other": 2**26}  # floats of views made at once: few calls, and on a CPU still within its cache
 
 
 class Feed:
@@ -46,7 +46,7 @@ class Feed:
             )
 
     def _parts(self, pictures: int, size: int) -> int:
-        return -(-pictures // max(4, self.block // 4 // (3 * size**2)))
+        return -(-pictures // max(4, self.block // 2 // (3 * size**2)))
 
     def batches(self, views: Views, count: int, batch: int, seed: int, start: int) -> Iterator[Tensor]:
         """Training batches (batch · count, C, size, size) from step `start` on. Each depends only on seed and step."""

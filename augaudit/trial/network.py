@@ -32,7 +32,7 @@ class Backbone(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         x = self.conv1(x)
         if self.stem == "whitening":  # fixed filters, pooled before anything that needs a backward pass
-            x = F.avg_pool2d(x.relu_(), 3, 2, 1)
+            x = F.avg_pool2d(x.relu_(), 4, 2, 1)
         x = self.bn1(x).relu_()
         if self.stem == "imagenet":
             x = F.max_pool2d(x, 3, 2, 1)
@@ -45,7 +45,7 @@ class Backbone(nn.Module):
         """The leading principal components of the data's patches, at unit variance and in both signs."""
         patches = F.unfold(images.cpu(), self.conv1.kernel_size, stride=2).mT.flatten(0, 1)
         variances, axes = torch.linalg.eigh(patches.T.cov().double())
-        filters = (axes / (variances.clamp(min=0) + 1e-3).sqrt()).T.flip(0)[: len(self.conv1.weight) // 2]
+        filters = (axes / (variances.clamp(min=0) + 0.01).sqrt()).T.flip(0)[: len(self.conv1.weight) // 2]
         self.conv1.weight.copy_(torch.cat([filters, -filters]).view(self.conv1.weight.shape))
 
 

@@ -9,13 +9,15 @@ from torch import Tensor, nn
 
 from augaudit.trial.profiles import Profile
 
+NEWTON_STEPS = 3  # the usual five train no better here
+
 
 def orthogonalise(matrices: Tensor) -> Tensor:
     """Push all singular values of (n, rows, columns) towards 1, by Jordan et al.'s Newton-Schulz steps."""
     if matrices.shape[1] > matrices.shape[2]:
         return orthogonalise(matrices.mT).mT
     x = matrices / (torch.linalg.vector_norm(matrices, dim=(1, 2), keepdim=True) + 1e-7)
-    for _ in range(5):
+    for _ in range(NEWTON_STEPS):
         gram = x @ x.mT
         x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
     return x

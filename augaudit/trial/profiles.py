@@ -52,17 +52,17 @@ class Profile:
 PROFILES = {
     "quick": Profile(
         name="quick",
-        architecture=Architecture((64, 64, 64, 128), (2, 1, 1, 2), "whitening", ()),
+        architecture=Architecture((48, 48, 64, 128), (2, 1, 1, 1), "whitening", ()),
         size=32,
-        views=4,
+        views=6,
         batch=96,
-        steps=900,
+        steps=300,
         optimiser="muon",
-        lr=0.05,
+        lr=0.04,
         decay=0.1,
-        lam=0.3,
+        lam=0.7,
         bank=10_000,
-        measured_views=2**13,
+        measured_views=6144,
         basis_images=2**10,
     ),
     "standard": Profile(

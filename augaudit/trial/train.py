@@ -21,8 +21,8 @@ from augaudit.trial.optim import Optimiser
 from augaudit.trial.result import Point
 from augaudit.trial.spec import Trial
 
-POINTS = 24  # on the training curve
-POINT_IMAGES = 1024  # behind each point
+POINTS = 20  # on the training curve
+POINT_IMAGES = 512  # behind each point
 FIT_PIXELS = 2**21  # of the images that set the initial statistics
 CHECKPOINT_SECONDS = 15.0
 

@@ -215,6 +215,7 @@ def test_our_kernels_give_what_the_kornia_kernels_they_replace_give():
     assert_same(kernels.shift_hue_(images.clone(), (factor - 1) / 2), hue)
     saturation = enhance.adjust_saturation_with_gray_subtraction(images, amount)
     assert_same(kernels.blend_(images.clone(), kernels.grey(images), factor), saturation)
+    assert_same(kernels.solarize_(images.clone(), 0.5), enhance.solarize(images, 0.5))
     blurred = kornia.filters.gaussian_blur2d(images, 9, amount[:, None].expand(-1, 2))
     assert_same(kernels.gaussian_blur(images, amount, 4), blurred)
     cropped = kornia.geometry.resize(images[..., 3:20, 5:25], (32, 32), align_corners=False)

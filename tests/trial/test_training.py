@@ -13,7 +13,7 @@ from augaudit.evaluation.knn import knn_ranks
 from augaudit.protocol import Views
 from augaudit.trial import profiles, train
 from augaudit.trial.feed import Feed
-from augaudit.trial.optim import Muon
+from augaudit.trial.optim import NEWTON_STEPS, Muon
 from augaudit.trial.profiles import fit_profile
 from augaudit.trial.runner import CHECKPOINT, ENCODER, Job, Runner
 from augaudit.trial.spec import Trial
@@ -129,7 +129,7 @@ def test_muon_is_torchs_muon_for_matrices():
     start, gradients = torch.randn(2, 24, 16), torch.randn(3, 2, 24, 16)
     ours, theirs = ([weight.clone().requires_grad_() for weight in start] for _ in range(2))
     muon = Muon(ours, 0.05, 0.1, torch.float32)
-    reference = torch.optim.Muon(theirs, 0.05, 0.1, muon.defaults["momentum"])
+    reference = torch.optim.Muon(theirs, 0.05, 0.1, muon.defaults["momentum"], ns_steps=NEWTON_STEPS)
     for step in gradients:
         for optimiser, pair in ((muon, ours), (reference, theirs)):
             pair[0].grad, pair[1].grad = step.clone()

@@ -68,7 +68,7 @@ class Solarize(Transform):
         return {"threshold": 1.0 - strength}
 
     def apply(self, images: Tensor, **draws: Any) -> Tensor:
-        return enhance.solarize(images, images.new_full((), self.threshold))
+        return kernels.solarize_(images, self.threshold)
 
 
 class Posterize(Transform):
