@@ -13,7 +13,7 @@ from augaudit.data import contrast, splits
 from augaudit.data.cache import Decoded
 from augaudit.data.catalog import SPLITS, as_text
 from augaudit.data.dataset import UNEVEN, About, Data, Split
-from augaudit.data.decode import reduce
+from augaudit.data.decode import Facts, reduce
 from augaudit.data.describe import describe
 
 
@@ -26,6 +26,19 @@ class Stack:
     digests: np.ndarray
 
 
+def _squares(content: bytes, facts: Facts, count: int, windows: contrast.Windows, shape: tuple) -> Iterator[bytes]:
+    """`count` of an image's tiles, as uint8 of the data set's shape."""
+    tiles = np.frombuffer(content, facts.dtype).reshape(facts.shape)
+    if count < len(tiles):
+        tiles = tiles[np.linspace(0, len(tiles) - 1, count).astype(int)]
+    if facts.depth in windows:
+        tiles = contrast.to_bytes(tiles, windows[facts.depth])
+    for tile in tiles:
+        tile = reduce(tile.transpose(1, 2, 0), *shape[1:]).transpose(2, 0, 1)
+        # Two channels show as red and green, and one as grey.
+        yield (np.pad(tile, [(0, 1), (0, 0), (0, 0)]) if len(tile) == 2 else np.broadcast_to(tile, shape)).tobytes()
+
+
 def _stack(decoded: Decoded, rows: list[int], windows: contrast.Windows, most: int, path: Path | None) -> Stack:
     shapes = np.array([decoded.facts[row].shape for row in rows])
     side = int(np.quantile(shapes[:, 2:].max(1), 0.9, method="lower"))
@@ -34,22 +47,12 @@ def _stack(decoded: Decoded, rows: list[int], windows: contrast.Windows, most: i
     sources, digests = np.repeat(rows, counts), []
 
     def squares() -> Iterator[bytes]:
-        for row, count in zip(rows, counts.tolist(), strict=True):
-            tiles, depth = decoded.tiles(row), decoded.facts[row].depth
-            if count < len(tiles):
-                tiles = tiles[np.linspace(0, len(tiles) - 1, count).astype(int)]
-            if depth in windows:
-                tiles = contrast.to_bytes(tiles, [values[: tiles.shape[1]] for values in windows[depth]])
-            for tile in tiles:
-                if tile.shape != shape[1:]:
-                    tile = reduce(tile.transpose(1, 2, 0), side, side).transpose(2, 0, 1)
-                    # Two channels show as red and green, and one as grey.
-                    tile = (
-                        np.pad(tile, [(0, 1), (0, 0), (0, 0)]) if len(tile) == 2 else np.broadcast_to(tile, shape[1:])
-                    )
-                content = tile.tobytes()
-                digests.append(hashlib.sha256(content).digest())
-                yield content
+        for row, count, content in zip(rows, counts.tolist(), decoded.pixels(rows), strict=True):
+            facts = decoded.facts[row]
+            ready = facts.depth not in windows and facts.shape == (1, *shape[1:])
+            for square in [content] if ready else _squares(content, facts, count, windows, shape[1:]):
+                digests.append(hashlib.sha256(square).digest())
+                yield square
 
     if path:
         with files.replacing(path) as file:
@@ -107,6 +110,9 @@ def assemble(decoded: Decoded, rows: list[int], most: int, need_test: bool, path
     given, labels, groups = given[keep], labels[keep], _numbered(groups[keep])
     division = splits.divide(given, labels, groups, need_test)
     splits.check(division, labels, groups)
+    # The division went by the start of each hash. Ordering by its end makes any leading part of a split a fair sample.
+    order = stack.digests[keep].view(np.uint64)[1::2].argsort(kind="stable")
+    keep, division, labels, groups = (each[order] for each in (keep, division, labels, groups))
     parts = [Split(keep[division == at], labels[division == at], groups[division == at]) for at in range(3)]
     aspect = np.array([decoded.facts[row].aspect for row in sources])
     partition = np.where(labels < 0, -1, _numbered(labels))

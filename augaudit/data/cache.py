@@ -1,6 +1,5 @@
 """Decoded images on disk, in SQLite: each batch is one transaction, so a kill loses only the batch under way."""
 
-import json
 import os
 import sqlite3
 from collections import deque
@@ -11,7 +10,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import platformdirs
 
 from augaudit import processes, progress
@@ -35,8 +33,8 @@ def cache_folder(catalog: Catalog, options: Decoding) -> Path:
 class Decoded:
     """The decoded images of one source. Without a folder they last only as long as this object."""
 
-    def __init__(self, catalog: Catalog, options: Decoding, folder: Path | None) -> None:
-        self.catalog, self.options = catalog, options
+    def __init__(self, catalog: Catalog, options: Decoding, folder: Path | None, stamps: Sequence[str]) -> None:
+        self.catalog, self.options, self.stamps = catalog, options, stamps
         self.facts: dict[int, Facts] = {}
         self.problems: dict[int, str] = {}
         self.db = sqlite3.connect(folder / "decoded.sqlite" if folder else "")
@@ -44,24 +42,23 @@ class Decoded:
             "PRAGMA page_size = 32768; PRAGMA synchronous = OFF;"
             "CREATE TABLE IF NOT EXISTS images (name BLOB PRIMARY KEY, stamp TEXT, facts TEXT, pixels BLOB)"
         )
+        self._stored = {name: rest for name, *rest in self.db.execute("SELECT name, stamp, facts FROM images")}
 
     def close(self) -> None:
         self.db.close()
 
     def _name(self, row: int) -> bytes:
-        return os.fsencode(self.catalog.names[row]) if self.catalog.stamp else b"%d" % row
+        return self.catalog.names[row].encode(errors="surrogatepass") if self.catalog.stamp else b"%d" % row
 
     def fetch(self, rows: Sequence[int]) -> None:
         """Decode those of the rows that are new or changed."""
-        stamps = {
-            row: self.catalog.stamp(row) if self.catalog.stamp else ""
-            for row in sorted(set(rows) - self.facts.keys() - self.problems.keys())
-        }
-        for row, stamp in stamps.items():
-            query = "SELECT facts FROM images WHERE name = ? AND stamp = ?"
-            for (facts,) in self.db.execute(query, (self._name(row), stamp)):
-                self.facts[row] = Facts(*json.loads(facts))
-        missing = [row for row in stamps if row not in self.facts]
+        stamps, missing = self.stamps, []
+        for row in sorted(set(rows) - self.facts.keys() - self.problems.keys()):
+            stamp, facts = self._stored.get(self._name(row), (None, ""))
+            if stamp == stamps[row]:
+                self.facts[row] = Facts.from_json(facts)
+            else:
+                missing.append(row)
         with progress.bar("Reading images", len(missing)) as advance:
             for batch, results in self._decode(missing):
                 records = []
@@ -69,8 +66,8 @@ class Decoded:
                     if isinstance(result, str):
                         self.problems[row] = result
                     else:
-                        self.facts[row] = result[0]
-                        records.append((self._name(row), stamps[row], json.dumps(result[0]), result[1]))
+                        self.facts[row] = Facts.from_json(result[0])
+                        records.append((self._name(row), stamps[row], *result))
                 with self.db:
                     self.db.executemany("INSERT OR REPLACE INTO images VALUES (?, ?, ?, ?)", records)
                 advance(len(batch))
@@ -95,7 +92,8 @@ class Decoded:
                     batch, future = pending.popleft()
                     yield batch, future.result()
 
-    def tiles(self, row: int) -> np.ndarray:
-        """(tiles, channels, height, width)."""
-        ((pixels,),) = self.db.execute("SELECT pixels FROM images WHERE name = ?", (self._name(row),))
-        return np.frombuffer(pixels, self.facts[row].dtype).reshape(self.facts[row].shape)
+    def pixels(self, rows: Sequence[int]) -> Iterator[bytes]:
+        """Each row's tiles, as its facts describe them."""
+        self.db.execute("BEGIN")  # or else each query would lock the file anew
+        for row in rows:
+            yield self.db.execute("SELECT pixels FROM images WHERE name = ?", (self._name(row),)).fetchone()[0]

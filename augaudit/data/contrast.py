@@ -11,7 +11,7 @@ USUAL_WHITES = (1, 255, 65535)
 
 
 def find_windows(facts: Iterable[Facts]) -> Windows:
-    by_depth: dict[str, list[list[list[float]]]] = {}
+    by_depth: dict[str, list[tuple[tuple[float, ...], ...]]] = {}
     for each in facts:
         if each.levels:
             by_depth.setdefault(each.depth, []).append(each.levels)
@@ -43,5 +43,5 @@ def _window(levels: np.ndarray) -> list[list[float]]:
 
 def to_bytes(tiles: np.ndarray, window: list[list[float]]) -> np.ndarray:
     """(N, C, H, W) as uint8."""
-    black, white = np.array(window)[..., None, None]
+    black, white = np.array(window)[:, : tiles.shape[1], None, None]
     return ((tiles - black) * (255 / (white - black))).clip(0, 255).round().astype(np.uint8)

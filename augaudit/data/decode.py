@@ -1,7 +1,9 @@
 """From one image to its reduced tiles. This is the work that the cache keeps, and that runs in parallel."""
 
+import json
 import warnings
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,8 +30,19 @@ class Facts(NamedTuple):
     height: int
     width: int
     aspect: float
-    levels: list[list[float]]  # for deep images, each channel's least, low, high and greatest value
+    levels: tuple[tuple[float, ...], ...]  # for deep images, each channel's least, low, high and greatest value
     note: str
+
+    # Most images of a source have the same facts, so both directions are remembered.
+    @lru_cache(256)  # noqa: B019
+    def to_json(self) -> str:
+        return json.dumps(self)
+
+    @staticmethod
+    @lru_cache(256)
+    def from_json(text: str) -> "Facts":
+        shape, *rest = json.loads(text)
+        return Facts(tuple(shape), *rest)
 
 
 def reduce(pixels: np.ndarray, height: int, width: int) -> np.ndarray:
@@ -47,7 +60,7 @@ def _starts(length: int, tile: int) -> list[int]:
     return [*range(0, length - tile, tile), length - tile]
 
 
-def decode(item: Any, options: Decoding) -> tuple[Facts, bytes]:
+def decode(item: Any, options: Decoding) -> tuple[str, bytes]:
     raster = formats.read(item, options.channels, None if options.tile else 2 * options.side)
     pixels = raster.pixels
     depth = "8-bit" if pixels.dtype == np.uint8 else "float" if pixels.dtype.kind == "f" else "integer"
@@ -69,18 +82,19 @@ def decode(item: Any, options: Decoding) -> tuple[Facts, bytes]:
     # A grey picture saved as colour is the same picture.
     if tiles.shape[1] == 3 and tiles[:, 0].tobytes() == tiles[:, 1].tobytes() == tiles[:, 2].tobytes():
         tiles = tiles[:, :1]
-    levels = []
+    levels: tuple[tuple[float, ...], ...] = ()
     if depth != "8-bit":
         ordered = np.sort(tiles.swapaxes(0, 1).reshape(tiles.shape[1], -1))
         skip = ordered.shape[1] // 1000  # hot and dead pixels
-        levels = ordered[:, [0, skip, -1 - skip, -1]].tolist()
+        levels = tuple(map(tuple, ordered[:, [0, skip, -1 - skip, -1]].tolist()))
     size = round(full_height * raster.shrink), round(full_width * raster.shrink)
-    return Facts(tiles.shape, tiles.dtype.str, depth, *size, width / height, levels, raster.note), tiles.tobytes()
+    facts = Facts(tiles.shape, tiles.dtype.str, depth, *size, width / height, levels, raster.note)
+    return facts.to_json(), tiles.tobytes()
 
 
-def decode_all(items: list[Any], options: Decoding) -> list[tuple[Facts, bytes] | str]:
+def decode_all(items: list[Any], options: Decoding) -> list[tuple[str, bytes] | str]:
     """Each item decoded, or the reason why it cannot be."""
-    results: list[tuple[Facts, bytes] | str] = []
+    results: list[tuple[str, bytes] | str] = []
     with warnings.catch_warnings(action="ignore"):  # Pillow warns of odd metadata, and of sizes within our limit
         for item in items:
             try:

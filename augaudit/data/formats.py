@@ -38,7 +38,8 @@ class Raster:
 def read(item: Any, channels: Channels, enough: int | None) -> Raster:
     """The picture with at most three channels. A JPEG may come reduced, but not below `enough` pixels a side."""
     if isinstance(item, str | Path):
-        item = Path(item).read_bytes()
+        with io.FileIO(item) as file:
+            item = file.readall()
     if isinstance(item, Image.Image):
         raster = _from_pillow(item)
     elif not isinstance(item, bytes):

@@ -134,7 +134,7 @@ def _build(
 def _cached(catalog: Catalog, options: Decoding, budget: Budget, skip: bool, need_test: bool) -> Data:
     ranked = _ranked(catalog)
     if not catalog.stamp:
-        with closing(Decoded(catalog, options, None)) as decoded:
+        with closing(Decoded(catalog, options, None, [""] * len(ranked))) as decoded:
             return _build(decoded, ranked, budget, skip, need_test, None)
 
     folder = cache_folder(catalog, options)
@@ -150,7 +150,7 @@ def _cached(catalog: Catalog, options: Decoding, budget: Budget, skip: bool, nee
             for stale in (*folder.glob("*.index"), *folder.glob("*.npy"), *folder.glob(".*.partial")):
                 if stale.stem not in keep:
                     stale.unlink()
-            with closing(Decoded(catalog, options, folder)) as decoded:
+            with closing(Decoded(catalog, options, folder, stamps)) as decoded:
                 _build(decoded, ranked, budget, skip, need_test, index.with_suffix(".npy")).save_index(index)
         return Data.open(index)
 

@@ -46,7 +46,6 @@ class Encoder(nn.Module):
             images = images[:, channels]
         depth = None if images.dtype == torch.uint8 else "float" if images.is_floating_point() else "integer"
         if window := self.config["windows"].get(depth):
-            window = [values[: images.shape[1]] for values in window]
             images = torch.from_numpy(to_bytes(images.numpy(force=True), window)).to(images.device)
         if images.ndim == 4 and images.shape[1] == 2:
             images = torch.cat([images, torch.zeros_like(images[:, :1])], dim=1)

@@ -24,10 +24,10 @@ VERSION = 1  # raise it when a measure changes: stored encoders are then measure
 class Measures:
     """Measures of one encoder in eval mode. Each image is embedded once, however many measures use it."""
 
-    def __init__(self, trial: Trial, encoder: Encoder, data: Data, feed: Feed) -> None:
+    def __init__(self, trial: Trial, encoder: Encoder, data: Data, feed: Feed, bank: int | None = None) -> None:
         self.trial, self.encoder, self.data, self.feed = trial, encoder.eval(), data, feed
         self.profile = trial.profile
-        self.bank = data.train.labelled(self.profile.bank)
+        self.bank = data.train.labelled(bank or self.profile.bank)
         self._features: dict[str, Tensor] = {}
 
     def _embed(self, views: Tensor) -> Tensor:

@@ -28,6 +28,11 @@ class Backbone(nn.Module):
                 nn.init.zeros_(block.bn2.weight)
             self.add_module(f"layer{number}", nn.Sequential(*blocks))
             width = after
+        for layer in self.modules():
+            if isinstance(layer, nn.Conv2d):  # well conditioned under every seed, at the scale of torch's default
+                nn.init.orthogonal_(layer.weight, 3**-0.5)
+        # Without a projector the loss leaves each feature's mean and scale to chance, and KNN would depend on them.
+        self.norm = nn.Identity() if architecture.projector else nn.BatchNorm1d(width, affine=False)
 
     def forward(self, x: Tensor) -> Tensor:
         x = self.conv1(x)
@@ -38,7 +43,7 @@ class Backbone(nn.Module):
             x = F.max_pool2d(x, 3, 2, 1)
         for number in range(1, 5):
             x = self.get_submodule(f"layer{number}")(x)
-        return x.mean((2, 3))
+        return self.norm(x.mean((2, 3)).float())
 
     @torch.no_grad()
     def fit_stem(self, images: Tensor) -> None:

@@ -21,6 +21,11 @@ from augaudit.trial.spec import Trial
 from augaudit.trial.train import Training, initial_encoder
 
 ENCODER, CHECKPOINT = "encoder.safetensors", "checkpoint.pt"
+PAUSED_BANK = 4000  # a paused trial only has to be ranked
+
+
+def result_name(stop: int | None = None, test: bool = False) -> str:
+    return f"result-v{measure.VERSION}{f'-step{stop}' if stop else '-test' if test else ''}.json"
 
 
 @dataclass(frozen=True)
@@ -35,8 +40,7 @@ class Job:
     @property
     def path(self) -> Path:
         """Where its result is kept."""
-        variant = f"-step{self.stop}" if self.stop else "-test" if self.test else ""
-        return self.folder / f"result-v{measure.VERSION}{variant}.json"
+        return self.folder / result_name(self.stop, self.test)
 
     @property
     def steps(self) -> int:
@@ -51,7 +55,7 @@ class Runner:
         self._untrained: dict[tuple, np.ndarray] = {}
 
     def run(self, job: Job, advance: Callable[[int], None] = lambda steps: None) -> Result:
-        """Take the job up wherever it was left, and store its result. `advance` hears of every step."""
+        """Take the job up wherever it was left, and store its result. `advance` is as in `progress.bar`."""
         began = time.monotonic()
         fields: dict[str, Any] = {"key": job.trial.key, "seed": job.trial.seed, "steps": job.steps}
         fields |= {"threads": torch.get_num_threads(), "hardware": device_name(self.feed.device)}
@@ -69,7 +73,7 @@ class Runner:
     def _train(self, job: Job, advance: Callable[[int], None]) -> tuple[Encoder, float]:
         """The encoder, and the seconds that earlier runs spent on it."""
         if not job.stop and (job.folder / ENCODER).exists():
-            advance(job.steps)
+            advance(-job.steps)
             encoder = load_encoder(job.folder / ENCODER, self.feed.device)
             return encoder, encoder.config["training"]["train_seconds"]
         encoder, checkpoint = initial_encoder(job.trial, self.feed, self.data.about), job.folder / CHECKPOINT
@@ -80,7 +84,7 @@ class Runner:
                 encoder = initial_encoder(job.trial, self.feed, self.data.about)
                 training = Training(job.trial, encoder, self.feed)
         earlier = training.seconds
-        advance(training.step)
+        advance(-training.step)
         training.run(job.steps, checkpoint, advance)
         curve = [point.model_dump() for point in training.curve]
         encoder.config["training"] = {"train_seconds": training.seconds, "curve": curve}
@@ -93,7 +97,7 @@ class Runner:
 
     def _measure(self, job: Job, encoder: Encoder) -> dict:
         trial, data = job.trial, self.data
-        measures = Measures(trial, encoder, data, self.feed)
+        measures = Measures(trial, encoder, data, self.feed, PAUSED_BANK if job.stop else None)
         fields = {} if job.stop else measures.dependence()
         if not data.about.classes:
             return fields

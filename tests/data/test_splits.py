@@ -32,6 +32,11 @@ def test_splits_are_stratified_and_uneven_classes_are_balanced():
     assert not load_data(noise(60, 4), labels=np.arange(60) % 3).about.balanced
 
 
+def test_the_start_of_a_split_is_a_fair_sample():
+    data = load_data(noise(4000, 2), labels=np.arange(4000) % 4)
+    assert all(np.bincount(split.labels[:40], minlength=4).min() >= 4 for split in (data.train, data.val, data.test))
+
+
 def test_a_picture_in_train_and_test_stays_in_test():
     x, y = noise(60), np.arange(60) % 2
     data = load_data({"train": (x[:50], y[:50]), "test": (x[40:], y[40:])})
