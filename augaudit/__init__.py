@@ -4,8 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from augaudit.api import preview, rebuild_report, run
-    from augaudit.audit import Audit
+    from augaudit.api import preview, rebuild_report, run, search, sweep
+    from augaudit.audits.run import Audit
     from augaudit.data import load_data
     from augaudit.errors import InputError
     from augaudit.hfmca import FMCALoss, HFMCALoss
@@ -25,6 +25,8 @@ __all__ = [
     "preview",
     "rebuild_report",
     "run",
+    "search",
+    "sweep",
 ]
 
 

@@ -3,17 +3,20 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from augaudit import files
-from augaudit.audit import Audit, run_protocols
+from augaudit.audits.lab import default_folder, prepare, sample_views
+from augaudit.audits.run import Audit, run_protocols
+from augaudit.audits.sweep import Sweep, run_sweep
+from augaudit.audits.winner import Search
 from augaudit.data.formats import is_preview
 from augaudit.errors import InputError
-from augaudit.lab import default_folder, prepare, sample_views
 from augaudit.protocol import ProtocolLike, load_protocol
 from augaudit.protocol.spec import Protocol
 from augaudit.report.sheet import sheet
-from augaudit.settings import DataSettings, Settings
+from augaudit.settings import DataSettings, SearchSettings, Settings, SweepSettings
+from augaudit.store import Store
 
 
 def _load_all(protocols: Sequence[ProtocolLike | Sequence[ProtocolLike]]) -> list[Protocol]:
@@ -39,11 +42,32 @@ def run(*protocols: ProtocolLike | Sequence[ProtocolLike], **options: Any) -> Au
     return rebuild_report(run_protocols(_load_all(protocols), settings))
 
 
+def sweep(protocol: ProtocolLike = "simclr", **options: Any) -> Sweep:
+    """Vary one transform's strength at a time, and write a report that says what to change.
+
+    >>> augaudit.sweep("simclr", data="photos/", vary=["jitter", "rotate"]).advice
+    """
+    settings = SweepSettings.check(**options)
+    return cast(Sweep, rebuild_report(run_sweep(load_protocol(protocol), settings)))
+
+
+def search(protocol: ProtocolLike = "simclr", **options: Any) -> Search:
+    """Look for a better protocol, confirm it on fresh seeds, and write it to best.yaml beside the report.
+
+    >>> augaudit.search("simclr", data="photos/", budget=50).best
+    """
+    from augaudit.audits.search import run_search  # only a search needs Optuna
+
+    settings = SearchSettings.check(**options)
+    return cast(Search, rebuild_report(run_search(load_protocol(protocol), settings)))
+
+
 def rebuild_report(folder: str | os.PathLike[str], no_images: bool = False) -> Audit:
     """Write an output folder's report and tables anew from its stored results. Needs neither data nor training."""
     from augaudit.report.page import write_report  # seaborn is slow to import, and training should start first
 
-    audit = Audit(Path(folder).expanduser())
+    folder = Path(folder).expanduser()
+    audit = {"run": Audit, "sweep": Sweep, "search": Search}[Store(folder).read_run().command](folder)
     if not audit.rows:
         raise InputError(f"no trial in {folder} has finished; the command that began it goes on with it")
     write_report(audit, images=not no_images)

@@ -10,10 +10,10 @@ import typer
 
 import augaudit
 from augaudit.errors import InputError
-from augaudit.settings import DataSettings, Settings
+from augaudit.settings import DataSettings, SearchSettings, Settings, SweepSettings
 
 if TYPE_CHECKING:
-    from augaudit.audit import Audit
+    from augaudit.audits.run import Audit
 
 app = typer.Typer(
     help="Find out which image augmentations suit your data before self-supervised training.",
@@ -60,6 +60,18 @@ def run(
     show(augaudit.run(*protocols or [], **options))
 
 
+@command(SweepSettings)
+def sweep(protocol: OneProtocol = "simclr", **options: Any) -> None:
+    """Vary one transform's strength at a time, and say what to change."""
+    show(augaudit.sweep(protocol, **options))
+
+
+@command(SearchSettings)
+def search(protocol: OneProtocol = "simclr", **options: Any) -> None:
+    """Look for a better protocol, and confirm it on fresh seeds."""
+    show(augaudit.search(protocol, **options))
+
+
 @command(DataSettings)
 def preview(protocol: OneProtocol = "simclr", **options: Any) -> None:
     """Write a sheet of augmented views, without training."""
@@ -80,10 +92,10 @@ def show(audit: "Audit") -> None:
     from rich.console import Console
     from rich.table import Table
 
-    from augaudit.report.tables import summary
+    from augaudit.report.page import tables_of
 
     console = Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 120)
-    for table in summary(audit):
+    for table in tables_of(audit):
         grid = Table(title=table.title, title_justify="left", box=box.SIMPLE_HEAD)
         for number, column in enumerate(table.rows[0]):
             grid.add_column(column, justify="right" if number else "left", overflow="fold")

@@ -18,7 +18,7 @@ class _Notes(logging.Handler):
 
 
 log.addHandler(_Notes())
-log.setLevel(logging.INFO)
+log.setLevel(log.level or logging.INFO)
 log.propagate = False
 
 
@@ -30,7 +30,10 @@ def duration(seconds: float) -> str:
 
 @contextmanager
 def bar(title: str, total: float) -> Iterator[Callable[[float], None]]:
-    """Yields a function that takes the work just done. A log file gets lines with the time left in place of a bar."""
+    """Yields a function that takes the work just done, or as a negative number the work found done already.
+
+    A log file gets lines with the time left in place of a bar.
+    """
     live = console.is_terminal and log.isEnabledFor(logging.INFO)
     columns = TextColumn(title), BarColumn(), TaskProgressColumn(), TimeRemainingColumn(), TextColumn("left")
     progress = Progress(*columns, console=console, transient=True, refresh_per_second=2)
@@ -40,8 +43,8 @@ def bar(title: str, total: float) -> Iterator[Callable[[float], None]]:
 
     def advance(amount: float) -> None:
         nonlocal due, pause
-        progress.advance(task, amount)
         state = progress.tasks[0]
+        progress.update(task, advance=max(amount, 0), total=(state.total or 0) + min(amount, 0))
         if not live and time.monotonic() > due and state.time_remaining:
             log.info(f"{title}: {state.percentage:.0f}%, about {duration(state.time_remaining)} left")
             pause = min(pause * 3, 60)

@@ -24,7 +24,7 @@ def option(default: Any, metavar: str | None, text: str, **limits: Any) -> Any:
 class DataSettings(BaseModel):
     """What `preview` needs: the images, and how they are to be seen."""
 
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, validate_default=True)
 
     data: Any = option(
         None, "SOURCE", "A folder, .csv, .npz or .parquet; or cifar10, cifar100, stl10. Default: generated images."
@@ -86,3 +86,18 @@ class Settings(DataSettings):
         if self.steps and self.epochs:
             raise ValueError("give --steps or --epochs, not both")
         return self
+
+
+Names = Annotated[list[str], BeforeValidator(comma_list), Field(min_length=1)]
+Strengths = Annotated[list[Annotated[float, Field(ge=0, le=1)]], BeforeValidator(comma_list), Field(min_length=1)]
+
+
+class SweepSettings(Settings):
+    vary: Names = option("crop,jitter,grayscale", "NAMES", "The transforms to vary, one at a time.")
+    strengths: Strengths = option("0,0.25,0.5,0.75,1", "VALUES", "The strengths to try for each.")
+
+
+class SearchSettings(Settings):
+    budget: int = option(50, "N", "How many protocols to try, the start included.", ge=2, le=2000)
+    objective: Literal["auto", "knn"] = option("auto", "auto|knn", "What to maximise: validation KNN.")
+    seeds: int = option(3, "N", "Fresh seeds on which the finalists and the start are confirmed.", ge=1, le=1000)

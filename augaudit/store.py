@@ -21,7 +21,8 @@ from augaudit.trial.profiles import PROFILES, Architecture
 from augaudit.trial.result import Result, Stored
 
 RECORD = "run.json"
-OUTPUTS = ("report.html", "results.csv", "spectrum.csv", RECORD)
+TABLES = ("results.csv", "spectrum.csv", "sweep.csv", "sweep.tex", "advice.csv", "trials.csv")
+OUTPUTS = ("report.html", "best.yaml", "study.db", *TABLES, RECORD)
 
 
 class Entry(BaseModel):
@@ -47,6 +48,7 @@ class Run(Stored):
     protocols: list[dict[str, Any]] = []
     resolved: list[Any] = []
     entries: list[Entry] = []
+    details: dict[str, Any] = {}  # the command's own
     samples: dict[int, str] = {}  # by protocol, the file of its sample views
 
     def recipe(self) -> str:

@@ -5,7 +5,7 @@ import os
 import platform
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
@@ -28,7 +28,7 @@ from augaudit.trial.profiles import PROFILES, Profile, data_budget, fit_profile
 from augaudit.trial.result import Result
 from augaudit.trial.runner import Job
 from augaudit.trial.spec import Trial
-from augaudit.workers import Workers, fastest_count
+from augaudit.workers import Advance, Workers, fastest_count
 
 LIBRARIES = ("augaudit", "torch", "torchvision", "kornia", "numpy", "pillow")
 
@@ -131,16 +131,21 @@ class Lab:
             name = self.store.write_samples(f"{self.trial(protocol, self.settings.seed).key}-{images}", samples)
             self.run.samples[self.run.protocols.index(protocol.written())] = name
 
-    def results(self, jobs: Sequence[Job], title: str = "Training") -> list[Result]:
-        """Record the run so far, and do what is left of the jobs. Equal jobs run once."""
+    def results(self, jobs: Sequence[Job], advance: Advance | None = None) -> list[Result]:
+        """Record the run so far, and do what is left of the jobs. Equal jobs run once.
+
+        `advance` is that of a bar which spans several calls.
+        """
         self.store.write_run(self.run)
         distinct = {job.path: job for job in jobs}
         left = [job for path, job in distinct.items() if not path.exists()]
-        if len(left) < len(distinct):
+        if advance:
+            advance(sum(job.steps for job in left) - sum(job.steps for job in jobs))
+        elif len(left) < len(distinct):
             log.info(f"{len(distinct) - len(left)} of {len(distinct)} trials are already in {self.store.folder}.")
         if left:
-            with progress.bar(title, sum(job.steps for job in left)) as advance:
-                self.workers.run(left, advance)
+            with nullcontext(advance) if advance else progress.bar("Training", sum(j.steps for j in left)) as onward:
+                self.workers.run(left, onward)
         return [Result.read(job.path) for job in jobs]
 
 

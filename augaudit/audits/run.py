@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from augaudit.audits.lab import Lab
+from augaudit.audits.stats import NEGLIGIBLE, Estimate, HeldOut
 from augaudit.errors import InputError, suggest
-from augaudit.lab import Lab
-from augaudit.protocol import Protocol
+from augaudit.protocol import Protocol, load_protocol
 from augaudit.settings import Settings
-from augaudit.stats import NEGLIGIBLE, Estimate, HeldOut
 from augaudit.store import Entry, Store
 from augaudit.trial.encoder import Encoder, load_encoder
 from augaudit.trial.result import Result, hit_matrix
@@ -126,8 +126,16 @@ class Audit:
     @cached_property
     def arms(self) -> list[Arm]:
         """The protocols with a finished trial, best first where there are labels."""
+        return self._arms(self.rows)
+
+    @property
+    def protocols(self) -> list[Protocol]:
+        """Those that the report spells out."""
+        return [load_protocol(written) for written in self.run.protocols]
+
+    def _arms(self, rows: list[tuple[Entry, Result]]) -> list[Arm]:
         arms: dict[int, Arm] = {}
-        for entry, result in self.rows:
+        for entry, result in rows:
             if self._encoder_path(entry, result):
                 arm = arms.setdefault(entry.protocol, Arm(self.name(entry), entry.protocol, []))
                 arm.results += [] if any(each.seed == result.seed for each in arm.results) else [result]
@@ -170,7 +178,7 @@ class Audit:
     def finding(self) -> list[str]:
         """The verdict in one sentence, then what qualifies it."""
         if not self.arms:
-            return ["No trial has finished." if not self.rows else "Every trial failed.", *self._troubles()]
+            return ["No trial has finished at full length.", *self._troubles()]
         return [*self._verdict(), *self._troubles(), self.run.recipe()]
 
     def _verdict(self) -> list[str]:
@@ -209,7 +217,7 @@ class Audit:
         if not level:
             return [f"{best} is the best of these {len(self.arms)} protocols.", *lines]
         if all(gap and gap.negligible for gap in level.values()):
-            reason = f"Any difference is under {NEGLIGIBLE:g} point."
+            reason = f"Any difference is under {NEGLIGIBLE:g} points."
         else:
             reason = "A real difference may be hidden in the noise; more seeds or held-out images would narrow it."
         return [f"{and_list([best, *level])} are indistinguishable.", reason, *lines]

@@ -1,5 +1,6 @@
 """Intervals that cover both sources of chance: the seeds, and which images were held out."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,7 +10,7 @@ from scipy.special import stdtrit
 from augaudit.evaluation.accuracy import image_weights
 
 RESAMPLES = 2000
-NEGLIGIBLE = 1.0  # points of accuracy
+NEGLIGIBLE = 2.0  # points of accuracy
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,9 @@ class Estimate:
     @property
     def negligible(self) -> bool:
         return self.low > -NEGLIGIBLE and self.high < NEGLIGIBLE
+
+    def columns(self, name: str) -> dict[str, float]:
+        return {name: self.mean, f"{name}_low": self.low, f"{name}_high": self.high}
 
     def __format__(self, spec: str) -> str:
         return f"{self.mean:{spec}} ({self.low:{spec}} to {self.high:{spec}})".replace("-", "−")
@@ -65,7 +69,7 @@ class HeldOut:
         """The variance from the images, by a bootstrap over groups; then that from the seeds, if there are several."""
         sums = np.stack([np.bincount(self.groups, self.weights * each) for each in (values.mean(0), 1)], axis=1)
         totals = self._resamples @ sums.astype(np.float32)
-        images = float(np.var(100 * totals[:, 0] / totals[:, 1])) * self.count / (self.count - 1)
+        images = float(np.var(100 * totals[:, 0] / totals[:, 1])) * self.count / max(self.count - 1, 1)
         seeds = (
             [(float(np.var(values @ self.weights, ddof=1)) / len(values), len(values) - 1)] if len(values) > 1 else []
         )
@@ -89,12 +93,25 @@ class HeldOut:
         One seed cannot show what seeds do, so they are then taken to add as much variance as the images.
         """
         difference = hits.astype(float) - base
+        parts = self._parts(difference)
+        return self._difference(difference, parts if len(parts) > 1 else [(2 * parts[0][0], parts[0][1])], alpha)
+
+    def seed_noise(self, arms: Sequence[np.ndarray]) -> tuple[float, int]:
+        """The variance between seeds and its degrees of freedom, pooled over the hits of several protocols."""
+        freedom = sum(len(hits) - 1 for hits in arms)
+        return sum(float(np.var(hits @ self.weights)) * len(hits) for hits in arms) / freedom, freedom
+
+    def pooled_gain(self, hits: np.ndarray, base: np.ndarray, noise: tuple[float, int], alpha: float) -> Estimate:
+        """`hits` over `base`, paired by image, where the seeds' variance is known from `seed_noise`."""
+        difference = (hits.mean(0) - base.mean(0))[None]
+        seeds = noise[0] * (1 / len(hits) + 1 / len(base)), noise[1]
+        return self._difference(difference, [*self._parts(difference), seeds], alpha)
+
+    def _difference(self, difference: np.ndarray, parts: list[tuple[float, float]], alpha: float) -> Estimate:
         mean = float(difference.mean(0) @ self.weights)
         if self.count < 2:
             return Estimate(mean, -100, 100)
-        parts = self._parts(difference)
-        parts = parts if len(parts) > 1 else [(2 * parts[0][0], parts[0][1])]
         # One group's worth of doubt: agreement on a handful of images proves little.
-        parts.append(((100 / self.count) ** 2, self.count - 1))
+        parts = [*parts, ((100 / self.count) ** 2, self.count - 1)]
         reach = _quantile(parts, alpha) * sum(variance for variance, _ in parts) ** 0.5
         return Estimate(mean, max(mean - reach, -100.0), min(mean + reach, 100.0))

@@ -13,7 +13,7 @@ class Dependence:
     cost: float
     floor: float
     spectrum: list[float]  # leak-free; its sum is `dependence`
-    paper_spectrum: list[float]
+    paper_spectrum: list[float]  # by algorithm 2, without λ
 
 
 @torch.no_grad()
@@ -32,5 +32,5 @@ def measure_dependence(low: Tensor, loss: HFMCALoss, views: int, alike: Tensor |
         cost=cost(joint, k, lam).item(),
         floor=cost(unrelated, k, lam).item(),
         spectrum=leak_free_spectrum(low if alike is None else alike).tolist(),
-        paper_spectrum=decompose(joint, k, lam).spectrum.tolist(),
+        paper_spectrum=decompose(joint, k).spectrum.tolist(),
     )

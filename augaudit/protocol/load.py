@@ -9,7 +9,7 @@ import yaml
 from pydantic import BaseModel, ValidationError
 
 from augaudit.errors import InputError, listing, suggest
-from augaudit.protocol.spec import Kind, Protocol, UnknownName
+from augaudit.protocol.spec import Bounds, Kind, Protocol, UnknownName
 from augaudit.protocol.transforms import TRANSFORMS
 
 MAX_BYTES = 100_000
@@ -137,7 +137,7 @@ def _explain(error: Any) -> tuple[Place, str]:
     """One of pydantic's errors in a protocol's terms."""
     place, cause = error["loc"], error.get("ctx", {}).get("error")
     if isinstance(cause, UnknownName):
-        return (*place, cause.name), str(cause)
+        return place[:-1] if place[-1] == "[key]" else (*place, cause.name), str(cause)
     if cause:
         return place, str(cause)
     if error["type"] == "extra_forbidden":
@@ -147,6 +147,7 @@ def _explain(error: Any) -> tuple[Place, str]:
         if ":" in key:
             return place, "put a space after the colon"
         owner: type[BaseModel] = Protocol if len(place) == 1 else TRANSFORMS.get(place[-2], Kind)
+        owner = Bounds if len(place) > 1 and place[0] == "search" else owner
         return place, f"unknown key; {suggest(key, owner.model_fields)}"
     if error["type"] == "model_type":
         example = "{strength: 0.5}" if place and place[-1] in TRANSFORMS else "'transforms:' and a list"

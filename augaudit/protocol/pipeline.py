@@ -18,7 +18,7 @@ from augaudit.protocol.transforms.geometry import Crop
 CPU_CHUNK = 2**21  # floats in one pass, so that the pictures stay in the processor's cache
 DEVICE_CHUNK = 2**27
 
-# Once it has freed a block this large, glibc reuses smaller ones and no longer asks the system for fresh pages each time.
+# Once it has freed a block this large, glibc reuses smaller ones in place of asking the system for fresh pages.
 torch.empty(2**25 - 2**16, dtype=torch.uint8, device="cpu")
 
 

@@ -1,12 +1,21 @@
 """The protocol: what a file may say."""
 
+from statistics import fmean
 from typing import Annotated, Any, Self
 
 import yaml
-from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator, TypeAdapter, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    TypeAdapter,
+    model_validator,
+)
 
 from augaudit.errors import suggest
-from augaudit.protocol.transforms.base import TRANSFORMS, Strict, Transform, number
+from augaudit.protocol.transforms.base import TRANSFORMS, Range, Strict, Transform, number, span
 
 VERSION = 1
 MAX_TRANSFORMS = 64
@@ -32,8 +41,7 @@ def _transform(entry: Any) -> Transform:
             "expected one transform after each dash, as in '- crop: {strength: 0.9}'; check the indentation"
         )
     ((name, parameters),) = entry.items()
-    if name not in TRANSFORMS:
-        raise UnknownName(str(name))
+    _known(str(name))
     # Validating under its name puts the name into each error's location.
     adapter = TypeAdapter(dict[str, TRANSFORMS[name]])  # type: ignore[valid-type]
     return adapter.validate_python({name: {} if parameters is None else parameters})[name]
@@ -58,6 +66,32 @@ class Kind(Strict):
     transforms: Transforms
 
 
+class Bounds(Strict):
+    """What a search may do to one transform: a range to search, or one value to hold."""
+
+    strength: Annotated[Range, span(0, 1)] | None = None
+    p: Annotated[Range, span(0, 1)] | None = None
+
+
+def _known(name: str) -> str:
+    if name not in TRANSFORMS:
+        raise UnknownName(name)
+    return name
+
+
+def _bounds(value: Any) -> Bounds | str:
+    if isinstance(value, str) and value != "fixed":
+        raise ValueError(f"expected 'fixed', or bounds such as {{strength: [0.2, 0.8]}}; got {value!r:.60}")
+    return value if value == "fixed" else Bounds.model_validate(value)
+
+
+Limit = Annotated[
+    Bounds | str,
+    PlainValidator(_bounds),
+    PlainSerializer(lambda limit: limit if limit == "fixed" else limit.model_dump(mode="json", exclude_none=True)),
+]
+
+
 class Protocol(Strict):
     """A named recipe for views: a list of `transforms`, or several kinds of `views` with a list each."""
 
@@ -66,6 +100,7 @@ class Protocol(Strict):
     source: str = ""
     transforms: Transforms | None = None
     views: Annotated[list[Kind], Field(min_length=1, max_length=MAX_KINDS)] | None = None
+    search: dict[Annotated[str, AfterValidator(_known)], Limit] = {}
 
     @model_validator(mode="after")
     def _one_list(self) -> Self:
@@ -76,6 +111,31 @@ class Protocol(Strict):
     @property
     def kinds(self) -> list[Kind]:
         return self.views or [Kind(transforms=self.transforms or [])]
+
+    def find(self, name: str) -> list[Transform]:
+        """Each use of the named transform, in every kind of view."""
+        return [each for kind in self.kinds for each in kind.transforms if each.name == name and each.p]
+
+    def strength_of(self, name: str) -> float:
+        """0 if the protocol lacks the transform, and the mean if it has it several times."""
+        return round(fmean([each.level for each in self.find(name)] or [0]), 6)
+
+    def changed(self, name: str, strength: float | None = None, p: float | None = None) -> Self:
+        """With the named transform set anew wherever it is. If it is nowhere, it goes at the end of each list."""
+
+        def change(transform: Transform) -> Transform:
+            transform = transform if strength is None else transform.at(strength)
+            return transform if p is None else type(transform)(**transform.written() | {"p": p})
+
+        copy, known = self.model_copy(deep=True), TRANSFORMS[name]
+        lists: list[Any] = copy.views or [copy]
+        for kind in lists:
+            steps = kind.transforms or []
+            if not self.find(name):
+                added = known(p=known.usual_p) if known.usual_p < 1 else known()
+                steps = [*(each for each in steps if each.name != name), added]
+            kind.transforms = [change(each) if each.name == name and each.p else each for each in steps]
+        return copy
 
     def resolved(self) -> list[dict[str, Any]]:
         """All that decides the views. Names, and transforms that do nothing, are left out."""

@@ -1,15 +1,19 @@
 """Write an output folder's report and tables from what it stores. Nothing here trains."""
 
 from pathlib import Path
+from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from augaudit import files
-from augaudit.audit import Audit
-from augaudit.protocol import load_protocol
-from augaudit.report import figures, tables
+from augaudit.audits.run import Audit
+from augaudit.report import run, search, sweep
 from augaudit.report.figures import Picture, data_uri
 from augaudit.report.sheet import sheet
+from augaudit.report.tables import Table, to_csv
+
+# Each command has its own tables, pictures and extra files.
+PARTS: dict[str, Any] = {"run": run, "sweep": sweep, "search": search}
 
 
 def _samples(audit: Audit) -> list[Picture]:
@@ -23,23 +27,22 @@ def _samples(audit: Audit) -> list[Picture]:
     ]
 
 
-def _pictures(audit: Audit, images: bool) -> list[Picture]:
-    arms = audit.arms
-    ranking = [figures.ranking(audit)] if audit.gaps else []
-    training = [figures.costs(arms), figures.spectrum(audit, arms), figures.growth(arms)] if arms else []
-    return [*ranking, *(_samples(audit) if images else []), *training]
+def tables_of(audit: Audit) -> list[Table]:
+    return PARTS[audit.run.command].tables(audit)
 
 
 def write_report(audit: Audit, images: bool = True) -> None:
-    files.write(audit.folder / "results.csv", tables.to_csv(audit.table))
-    files.write(audit.folder / "spectrum.csv", tables.to_csv(audit.spectra))
+    part = PARTS[audit.run.command]
+    outputs = {"results.csv": to_csv(audit.table), "spectrum.csv": to_csv(audit.spectra), **part.extras(audit)}
+    for name, content in outputs.items():
+        files.write(audit.folder / name, content)
     pages = Environment(loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined)
     page = pages.get_template("report.html.jinja").render(
         audit=audit,
         run=audit.run,
-        tables=tables.summary(audit),
-        pictures=_pictures(audit, images),
-        protocols=[load_protocol(written) for written in audit.run.protocols],
+        tables=tables_of(audit),
+        pictures=part.pictures(audit, _samples(audit) if images else []),
+        protocols=audit.protocols,
         hardware=sorted({result.hardware for _, result in audit.rows}),
     )
     files.write(audit.report, page)

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from augaudit import stats
-from augaudit.stats import HeldOut, over_seeds
+from augaudit.audits import stats
+from augaudit.audits.stats import HeldOut, over_seeds
 
 
 @pytest.fixture(autouse=True)

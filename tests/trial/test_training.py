@@ -119,7 +119,7 @@ def test_an_interrupted_or_paused_trial_ends_as_an_unbroken_one(data, monkeypatc
         runner.run(Job(trial, Path("broken")), interrupt)
     heard.clear()
     assert runner.run(Job(trial, Path("broken"), stop=5), heard.append).steps == 5
-    assert heard == [2, 1, 1, 1]
+    assert heard == [-2, 1, 1, 1]
     assert runner.run(Job(trial, Path("broken"))).model_dump(exclude=TIMES) == whole.model_dump(exclude=TIMES)
     assert not Path("broken", CHECKPOINT).exists()
 

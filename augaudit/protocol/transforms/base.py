@@ -87,6 +87,8 @@ class Transform(Strict):
 
     name: ClassVar[str]
     usual: ClassVar[float] = 0.5  # the strength when none is given
+    strongest: ClassVar[float] = 1.0  # as far as a search goes by itself
+    usual_p: ClassVar[float] = 1.0  # the probability when a sweep or a search adds it to a protocol
     strength: Unit | None = None
     p: Unit = 1.0
 

@@ -17,6 +17,7 @@ class Jitter(Transform):
     """ColorJitter. Strength s: brightness, contrast and saturation 0.8 s, hue 0.2 s."""
 
     name = "jitter"
+    usual_p = 0.8
     brightness: Factor = (1.0, 1.0)
     contrast: Factor = (1.0, 1.0)
     saturation: Factor = (1.0, 1.0)
@@ -61,6 +62,7 @@ class Solarize(Transform):
     """Invert the values from `threshold` up. Strength s: the threshold is 1 − s."""
 
     name = "solarize"
+    usual_p = 0.2
     threshold: Unit = 1.0
 
     @classmethod
@@ -75,6 +77,7 @@ class Posterize(Transform):
     """Keep the leading `bits` of each 8-bit value. Strength s: 8 − 7 s bits, rounded."""
 
     name = "posterize"
+    usual_p = 0.5
     bits: Annotated[int, Field(ge=1, le=8)] = 8
 
     @classmethod

@@ -19,6 +19,7 @@ class Blur(Transform):
     """GaussianBlur, in pixels of a 224 px view and scaled to the real one. Strength s: sigma from [0.5 s, 10 s]."""
 
     name = "blur"
+    usual_p = 0.5
     usual = 0.2
     sigma: Annotated[Range, span(0, 50)] = (0.1, 2.0)
     kernel_size: Annotated[int, Field(ge=3, le=PUBLISHED_SIZE)] | None = None
@@ -59,6 +60,7 @@ class Erase(Transform):
     """RandomErasing. Strength s: a box of 0.04 s to 0.66 s of the area is filled with `value`."""
 
     name = "erase"
+    usual_p = 0.5
     scale: Annotated[Range, span(0, 1)] = (0.0, 0.0)
     ratio: Annotated[Range, span(0.01, 100)] = (0.3, 3.3)
     value: Unit = 0.0

@@ -56,6 +56,7 @@ class Flip(Switch):
     """Mirror left and right."""
 
     name = "flip"
+    strongest = 0.5  # always mirroring varies as little as never mirroring
 
     def apply(self, images: Tensor, **draws: Any) -> Tensor:
         return hflip(images)
@@ -65,6 +66,7 @@ class VerticalFlip(Switch):
     """Mirror top and bottom."""
 
     name = "vflip"
+    strongest = 0.5
 
     def apply(self, images: Tensor, **draws: Any) -> Tensor:
         return vflip(images)

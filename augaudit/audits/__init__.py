@@ -1,0 +1,1 @@
+"""The commands that choose trials, and what their results say."""

@@ -1,0 +1,171 @@
+"""`sweep`: vary one transform's strength at a time, and say what to change."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from augaudit.audits.lab import Lab
+from augaudit.audits.run import Arm, Audit, and_list
+from augaudit.audits.stats import NEGLIGIBLE, Estimate, HeldOut
+from augaudit.errors import InputError, suggest
+from augaudit.protocol import Protocol, load_protocol
+from augaudit.protocol.transforms import TRANSFORMS
+from augaudit.settings import SweepSettings
+from augaudit.trial.result import hit_matrix
+
+BASE_SEEDS = 4  # of the protocol itself, at least: they measure the noise
+Cells = Mapping[tuple[str, float], np.ndarray]  # hits, by transform and strength
+
+
+def run_sweep(protocol: Protocol, settings: SweepSettings) -> Path:
+    names = list(dict.fromkeys(name.lower() for name in settings.vary))
+    if unknown := [name for name in names if name not in TRANSFORMS]:
+        raise InputError(
+            "; ".join(f"--vary {name}: no such transform; {suggest(name, TRANSFORMS)}" for name in unknown)
+        )
+    cells = {
+        (name, strength): protocol.changed(name, strength).model_copy(update={"name": f"{name} {strength:g}"})
+        for name in names
+        for strength in sorted(set(settings.strengths))
+    }
+    lab = Lab(settings)
+    # Noise matters only for advice, which needs labels.
+    base_seeds = range(settings.seed, settings.seed + max(settings.seeds, BASE_SEEDS if lab.data.about.classes else 1))
+    with lab.open("sweep", [protocol], len(cells) * settings.seeds + len(base_seeds), list(cells)):
+        jobs = [lab.enter(lab.job(protocol, seed), transform=None, strength=None) for seed in base_seeds]
+        for seed in lab.seeds:
+            jobs += [lab.enter(lab.job(cell, seed), transform=name, strength=s) for (name, s), cell in cells.items()]
+        lab.show(protocol, 4)
+        lab.results(jobs)
+    return lab.store.folder
+
+
+@dataclass(frozen=True)
+class Advice:
+    transform: str
+    verdict: str  # too weak, about right, too strong, no effect, or cannot tell
+    now: float
+    use: float
+    rival: float | None  # the other strength that did best, whether or not it is the one to use
+    gain: Estimate | None  # the rival's, over the protocol
+
+
+def compare(held: HeldOut, base: np.ndarray, cells: Cells) -> dict[tuple[str, float], Estimate]:
+    """Each cell's gain over the base. All the intervals hold at once, 95 times in 100 (Bonferroni)."""
+    noise = held.seed_noise([base, *cells.values()])
+    return {cell: held.pooled_gain(hits, base, noise, 0.05 / len(cells)) for cell, hits in cells.items()}
+
+
+def advise(transform: str, now: float, gains: Mapping[float, Estimate]) -> Advice:
+    """From the gains of the strengths that differ from the protocol's."""
+    if not gains:
+        return Advice(transform, "cannot tell", now, now, None, None)
+    rival = max(gains, key=lambda strength: (gains[strength].sign, gains[strength].mean))
+    if gains[rival].sign > 0:
+        return Advice(transform, "too weak" if rival > now else "too strong", now, rival, rival, gains[rival])
+    if all(gain.negligible for gain in gains.values()):
+        verdict = "no effect"
+    elif any(gain.sign < 0 for gain in gains.values()) and gains[rival].mean < NEGLIGIBLE / 2:
+        verdict = "about right"
+    else:
+        verdict = "cannot tell"
+    return Advice(transform, verdict, now, now, rival, gains[rival])
+
+
+class Sweep(Audit):
+    """An Audit with `advice`, one entry a transform, and `cells`, the paper's Table 2."""
+
+    @cached_property
+    def base(self) -> Arm | None:
+        return next((arm for arm in self.arms if arm.place == 0), None)
+
+    @cached_property
+    def varied(self) -> dict[str, dict[float, Arm]]:
+        """The finished arms by transform and strength. One that equals the protocol has all the protocol's seeds."""
+        arms, varied = {arm.place: arm for arm in self.arms}, dict[str, dict[float, Arm]]()
+        for entry in self.run.entries:
+            if entry.columns["transform"] and (arm := arms.get(entry.protocol)):
+                results = self.base.results if self.base and self.is_base(arm) else arm.results
+                cell = Arm(arm.name, arm.place, results)
+                varied.setdefault(entry.columns["transform"], {})[entry.columns["strength"]] = cell
+        return varied
+
+    @property
+    def protocols(self) -> list[Protocol]:
+        return [load_protocol(self.run.protocols[0])]
+
+    def is_base(self, arm: Arm) -> bool:
+        return bool(self.run.resolved[arm.place] == self.run.resolved[0])
+
+    @cached_property
+    def gains(self) -> dict[tuple[str, float], Estimate]:
+        """Over the protocol, for the cells that differ from it."""
+        if not (self.labelled and self.base and len(self.base.results) > 1):
+            return {}
+        arms = {(name, s): arm for name, row in self.varied.items() for s, arm in row.items() if not self.is_base(arm)}
+        # The very same answers under a seed show a transform that changes nothing, such as grayscale on grey images.
+        answers = {(result.seed, result.hits["knn"], result.cost) for result in self.base.results}
+        idle = [cell for cell, arm in arms.items() if {(r.seed, r.hits["knn"], r.cost) for r in arm.results} <= answers]
+        cells = {cell: hit_matrix(arm.results) for cell, arm in arms.items() if cell not in idle}
+        return compare(self.held_out(), hit_matrix(self.base.results), cells) | dict.fromkeys(idle, Estimate(0, 0, 0))
+
+    @cached_property
+    def advice(self) -> list[Advice]:
+        (protocol,) = self.protocols
+        return [
+            advise(name, protocol.strength_of(name), {s: gain for (of, s), gain in self.gains.items() if of == name})
+            for name in (self.varied if self.labelled else ())
+        ]
+
+    @cached_property
+    def cells(self) -> pd.DataFrame:
+        """sweep.csv: means over seeds."""
+        rows = []
+        for name, row in self.varied.items():
+            for strength, arm in row.items():
+                cell = {"transform": name, "strength": strength, "seeds": len(arm.results)}
+                if self.labelled:
+                    cell |= self.accuracy(arm).columns("knn")
+                    cell |= gain.columns("gain") if (gain := self.gains.get((name, strength))) else {}
+                rows.append(cell | {figure: arm.mean(figure) for figure in ("cost", "floor", "dependence")})
+        accuracy = [f"{name}{end}" for name in ("knn", "gain") for end in ("", "_low", "_high")]
+        return pd.DataFrame(rows, columns=["transform", "strength", "seeds", *accuracy, "cost", "floor", "dependence"])
+
+    def _verdict(self) -> list[str]:
+        if not self.labelled:
+            return [
+                "Without labels, this sweep shows what each strength does to the views, and gives no advice.",
+                "Dependence falls as a transform takes more away, so it does not say which strength is best.",
+            ]
+        if not self.base or not self.gains:
+            return ["There are too few finished trials that differ from the protocol to give advice."]
+        name, changes = self.base.name, [each for each in self.advice if each.use != each.now]
+        changes.sort(key=lambda each: -each.gain.mean if each.gain else 0)
+        moves = and_list([f"{each.transform} from {each.now:g} to {each.use:g}" for each in changes])
+        lines = [f"In {name}, change {moves}." if changes else f"No strength tried is clearly better than {name}'s."]
+        lines += [_sentence(each) for each in self.advice]
+        if len(changes) > 1:
+            lines.append("Each gain is for that change alone. They need not add up: `augaudit search` combines them.")
+        spread = self.held_out().seed_noise([hit_matrix(self.base.results)])[0] ** 0.5
+        return [
+            *lines,
+            f"As it is, {name} reaches {self.accuracy(self.base):.1f} percent {self.metric}, and its "
+            f"{len(self.base.results)} seeds vary by {spread:.1f} points. The brackets of all {len(self.gains)} gains "
+            "hold together at 95%.",
+        ]
+
+
+def _sentence(advice: Advice) -> str:
+    start = f"{advice.transform} at {advice.now:g}: {advice.verdict}."
+    if not advice.gain:
+        return start
+    if advice.use != advice.now:
+        return f"{start} Use {advice.use:g}, for {advice.gain:+.1f} points."
+    if advice.verdict == "no effect":
+        return f"{start} No strength tried moves accuracy by as much as {NEGLIGIBLE:g} points."
+    more = " More seeds or held-out images would narrow that." if advice.verdict == "cannot tell" else ""
+    return f"{start} The best other strength, {advice.rival:g}, gives {advice.gain:+.1f} points.{more}"

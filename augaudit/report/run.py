@@ -1,0 +1,142 @@
+"""A run's part of the report."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from augaudit.audits.run import Arm, Audit
+from augaudit.report.figures import BLUE, GREY, Picture, curve_frame, drawing, short
+from augaudit.report.tables import Table, dependence_cells
+
+
+def tables(audit: Audit) -> list[Table]:
+    """One row a protocol."""
+    if not audit.arms:
+        return []
+    accuracy = []
+    for arm in audit.arms if audit.labelled else []:
+        row = {"Protocol": arm.name, "KNN": f"{audit.accuracy(arm):.1f}"}
+        if audit.gaps:
+            gap = audit.gaps.get(arm.name)
+            row["Against the leader"] = f"{gap:+.1f}" if gap else ""
+        row |= {"Untrained": f"{arm.mean('knn_untrained'):.1f}"}
+        if len(audit.run.data.classes) > 5:
+            row["Top-5"] = f"{arm.mean('knn_top5'):.1f}"
+        row["Eigenfunctions"] = f"{arm.mean('knn_eigen'):.1f}"
+        if audit.run.profile["reads_test"]:
+            row["Test"] = f"{audit.accuracy(arm, 'knn_test'):.1f}"
+        accuracy.append(row)
+    dependence = [
+        {
+            "Protocol": arm.name,
+            **dependence_cells(arm),
+            "Seeds": str(len(arm.results)),
+            "Seconds": f"{arm.mean('seconds'):.0f}",
+        }
+        for arm in audit.arms
+    ]
+    both = [
+        Table(
+            f"{audit.metric[0].upper()}{audit.metric[1:]}, percent",
+            accuracy,
+            "Validation images are classified by their nearest training images in the encoder's features. Untrained is "
+            "the same encoder before training; Eigenfunctions is KNN on HFMCA's normalised outputs.",
+        ),
+        Table(
+            "Dependence between views",
+            dependence,
+            "Measured on validation images. Cost is the paper's measure, and floor is the cost of views of unrelated "
+            "images. Dependence counts the features that two views share. All three tell how strong a protocol is, "
+            "not how good. ± is a 95% interval over seeds.",
+        ),
+    ]
+    return [table for table in both if table.rows]
+
+
+def _lines(ax: Axes, arms: Sequence[Arm], frames: Sequence[pd.DataFrame], x: str, styles: dict[str, str]) -> None:
+    """For each arm, the mean over seeds of two columns: one solid, one dashed."""
+    colours = sns.color_palette("colorblind" if len(arms) <= 10 else "husl", len(arms))
+    for frame, colour in zip(frames, colours, strict=True):
+        for column, dashes in zip(styles, ("-", "--"), strict=True):
+            marker = "o" if frame[x].nunique() == 1 else None
+            sns.lineplot(frame, x=x, y=column, color=colour, linestyle=dashes, marker=marker, errorbar=None, ax=ax)
+    handles = [Line2D([], [], color=colour) for colour in colours] + [
+        Line2D([], [], color=GREY, ls=s) for s in ("-", "--")
+    ]
+    ax.legend(handles, [*(short(arm.name) for arm in arms), *styles.values()], loc="upper left", bbox_to_anchor=(1, 1))
+
+
+def _ranking(audit: Audit) -> Picture:
+    picture = Picture(
+        "Accuracy by protocol",
+        "Further right is better. Bars are 95% intervals, small dots are single seeds, and crosses are the untrained "
+        "encoder. Bars may overlap where the difference is clear, because the table pairs the same images and seeds.",
+    )
+    with drawing(picture, height=0.9 + 0.38 * len(audit.arms)) as (ax,):
+        for row, arm in enumerate(audit.arms):
+            estimate = audit.accuracy(arm)
+            ax.hlines(row, estimate.low, estimate.high, BLUE, linewidth=2)
+            sns.scatterplot(x=[result.knn for result in arm.results], y=row + 0.2, color=BLUE, s=14, ax=ax)
+            sns.scatterplot(x=[estimate.mean], y=[row], color=BLUE, s=70, ax=ax)
+            sns.scatterplot(x=[arm.mean("knn_untrained")], y=[row], color=GREY, marker="X", s=60, ax=ax)
+        ax.set_yticks(range(len(audit.arms)), [short(arm.name) for arm in audit.arms])
+        ax.set(xlabel=f"{audit.metric}, percent", ylim=(len(audit.arms) - 0.4, -0.6))
+    return picture
+
+
+def _costs(arms: Sequence[Arm]) -> Picture:
+    picture = Picture(
+        "Cost against its floor",
+        "Lower means more dependence. The dashed floor is the cost of views dealt out among unrelated images, so only "
+        "the gap below it is real. These curves come from training batches; the table has the held-out values.",
+    )
+    with drawing(picture) as (ax,):
+        _lines(ax, arms, [curve_frame(arm) for arm in arms], "step", {"cost": "cost", "floor": "floor"})
+        ax.set(xlabel="training step", ylabel="cost")
+    return picture
+
+
+def _spectrum(audit: Audit, arms: Sequence[Arm]) -> Picture:
+    picture = Picture(
+        "Spectrum",
+        "Each mode is a feature that views of one image share: 1 is fully, 0 not at all. Many modes near 1 mean an "
+        "easy task. The paper's spectrum lies higher, because its head sees the very views that it is compared with.",
+    )
+    with drawing(picture) as (ax,):
+        frames = [audit.spectra[audit.spectra["protocol"] == arm.name] for arm in arms]
+        _lines(ax, arms, frames, "mode", {"leak_free": "leak-free", "paper": "the paper's"})
+        ax.set(xlabel="mode", ylabel="eigenvalue σ", ylim=(min(-0.03, ax.get_ylim()[0]), 1.03))
+    return picture
+
+
+def _growth(arms: Sequence[Arm]) -> Picture:
+    picture = Picture(
+        "Growth of the spectrum",
+        "Each row is one mode of the leak-free spectrum on training batches, and darker is larger. If the dark area "
+        "still spreads at the right edge, longer training would find more.",
+    )
+    with drawing(picture, len(arms), sharey=True) as axes:
+        for ax, arm in zip(axes, arms, strict=True):
+            values = np.mean([[point.spectrum for point in result.curve] for result in arm.results], axis=0).T
+            frame = pd.DataFrame(values, range(1, len(values) + 1), [point.step for point in arm.results[0].curve])
+            ticks = {"xticklabels": max(1, values.shape[1] // 4), "yticklabels": max(1, len(values) // 8)}
+            bar = {"cbar": ax is axes[-1], "cbar_kws": {"label": "eigenvalue σ"}}
+            sns.heatmap(frame, vmin=0, vmax=1, cmap="mako_r", rasterized=True, ax=ax, **ticks, **bar)
+            ax.tick_params(rotation=0)
+            ax.set(title=short(arm.name), xlabel="training step", ylabel="mode" if ax is axes[0] else "")
+    return picture
+
+
+def pictures(audit: Audit, samples: list[Picture]) -> list[Picture]:
+    arms = audit.arms
+    ranking = [_ranking(audit)] if audit.gaps else []
+    training = [_costs(arms), _spectrum(audit, arms), _growth(arms)] if arms else []
+    return [*ranking, *samples, *training]
+
+
+def extras(audit: Audit) -> dict[str, str]:
+    return {}
