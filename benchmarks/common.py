@@ -5,6 +5,7 @@ import json
 import statistics
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,9 @@ import pandas as pd
 import torch
 
 from augaudit import files, processes
+from augaudit.audits.lab import Lab
 from augaudit.trial.devices import device_name
+from augaudit.trial.runner import Job
 
 RESULTS = Path(__file__).parent / "results"
 LIBRARIES = ("torch", "torchvision", "kornia", "albumentations", "lightly", "optuna", "pillow")
@@ -36,6 +39,16 @@ def rates(work: dict[str, Callable[[], int]], device: torch.device, seconds: flo
             if lap:  # the first warms up
                 found[name].append(items / (now(device) - began))
     return found
+
+
+def learning_curves(lab: Lab, jobs: list[Job]) -> list[dict[str, float | None]]:
+    """Each job's KNN at several pauses and at its end. Its seconds leave the pauses out."""
+    stops = [lab.profile.steps * percent // 100 for percent in (15, 45)]
+    stages = {f"knn_{stop}": lab.results([replace(job, stop=stop) for job in jobs]) for stop in stops}
+    return [
+        {name: results[number].knn for name, results in stages.items()} | {"knn": last.knn, "seconds": last.seconds}
+        for number, last in enumerate(lab.results(jobs))
+    ]
 
 
 def spread(values: list[float]) -> dict[str, float]:

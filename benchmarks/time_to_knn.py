@@ -1,0 +1,86 @@
+"""Training time to the KNN that `quick` reaches, against lightly on the same encoder.
+
+`tune` tries the peer's methods, learning rates and temperatures on the validation split, one a core.
+`race` times `quick`, picks the peer's best number of loader workers, and gives its best recipe eight times as long,
+as one whole schedule. If the peer still ends below, its time to that accuracy is more than eight times ours.
+"""
+
+import statistics
+import tempfile
+from dataclasses import asdict
+
+import loky
+import pandas as pd
+import torch
+import typer
+from common import RESULTS, save
+from peer import Peer, Recipe
+
+import augaudit
+
+CPU = torch.device("cpu")
+TUNING_VIEWS = 45_000
+RECIPES = [
+    *(Recipe("simclr", lr, 0.2, 128) for lr in (0.06, 0.3, 1.0)),
+    *(Recipe("simclr", 0.3, temperature, 128) for temperature in (0.1, 0.5)),
+    Recipe("simclr", 0.3, 0.2, 256),
+    *(Recipe("fastsiam", lr, batch=64) for lr in (0.06, 0.3)),
+]
+app = typer.Typer()
+
+
+def try_recipe(data: str, recipe: Recipe) -> dict:
+    torch.set_num_threads(1)
+    peer, views = Peer(augaudit.load_data(data), recipe, "quick", CPU, workers=0), 0
+    while views < TUNING_VIEWS:
+        views += peer.step(views / TUNING_VIEWS)
+    return {**asdict(recipe), "knn": peer.knn()}
+
+
+@app.command()
+def tune(data: str) -> None:
+    with loky.ProcessPoolExecutor() as pool:
+        rows = list(pool.map(try_recipe, [data] * len(RECIPES), RECIPES))
+    print(save(f"peer-tuning-{augaudit.load_data(data).about.title}", rows, CPU).to_string(index=False))
+
+
+@app.command()
+def race(data: str, factor: float = 8, seeds: int = 1) -> None:
+    loaded = augaudit.load_data(data)
+    with tempfile.TemporaryDirectory() as out:
+        audit = augaudit.run(data=data, out=out, profile="quick", device="cpu", seeds=seeds, workers=1)
+    profile = audit.run.profile
+    views = profile["steps"] * profile["batch"] * profile["views"]
+    rows = [
+        {
+            "who": "augaudit",
+            "seed": r.seed,
+            "seconds": r.train_seconds,
+            "views": views,
+            "knn": r.knn,
+            "trial": r.seconds,
+        }
+        for _, r in audit.rows
+    ]
+    tried = pd.read_csv(RESULTS / f"peer-tuning-{loaded.about.title}-cpu.csv")
+    recipe = Recipe(**tried.sort_values("knn").drop(columns="knn").to_dict("records")[-1])
+
+    def pace(setting: tuple[int, int]) -> float:
+        torch.set_num_threads(setting[1])
+        peer = Peer(loaded, recipe, "quick", CPU, workers=setting[0])
+        peer.train(1)
+        return peer.train(3)
+
+    workers, threads = max([(0, 2), (1, 1), (1, 2), (2, 1)], key=pace)
+    torch.set_num_threads(threads)
+    peer, seconds = (
+        Peer(loaded, recipe, "quick", CPU, workers),
+        factor * statistics.mean(row["seconds"] for row in rows),
+    )
+    who = f"lightly {recipe}, {workers} workers, {threads} threads"
+    rows.append({"who": who, "seed": 0, "seconds": seconds, "views": peer.train(seconds), "knn": peer.knn()})
+    print(save(f"time-to-knn-{loaded.about.title}", rows, CPU).to_string(index=False))
+
+
+if __name__ == "__main__":
+    app()
