@@ -21,8 +21,12 @@ from augaudit.trial.profiles import PROFILES, Architecture
 from augaudit.trial.result import Result, Stored
 
 RECORD = "run.json"
-TABLES = ("results.csv", "spectrum.csv", "sweep.csv", "sweep.tex", "advice.csv", "trials.csv")
-OUTPUTS = ("report.html", "best.yaml", "study.db", *TABLES, RECORD)
+_COMMON = ("report.html", "results.csv", "spectrum.csv")
+OUTPUTS = {
+    "run": _COMMON,
+    "sweep": (*_COMMON, "sweep.csv", "sweep.tex", "advice.csv"),
+    "search": (*_COMMON, "trials.csv", "best.yaml", "study.db"),
+}
 
 
 class Entry(BaseModel):
@@ -79,9 +83,9 @@ class Store:
             self.root = folder
 
     @contextmanager
-    def claim(self) -> Iterator[None]:
+    def claim(self, command: str) -> Iterator[None]:
         """Take the folder for one command. The lock goes with the process, however it ends."""
-        foreign = [name for name in OUTPUTS if (self.folder / name).exists()]
+        foreign = [name for name in OUTPUTS[command] if (self.folder / name).exists()]
         if foreign and not (self.folder / RECORD).exists():
             raise InputError(f"{self.folder} holds a {foreign[0]} that is not augaudit's; choose another --out")
         try:
@@ -102,10 +106,12 @@ class Store:
             places = (self.folder / "earlier" / f"{number}-{old.command}" for number in itertools.count(1))
             place = next(place for place in places if not place.exists())
             place.mkdir(parents=True)
-            present = [name for name in OUTPUTS if (self.folder / name).exists()]
+            names = {RECORD, *OUTPUTS[old.command], *OUTPUTS[run.command]}
+            present = {name for name in names if (self.folder / name).exists()}
             for name in present:
                 shutil.copy2(self.folder / name, place)
-            for name in present:  # the record goes last, so a kill never leaves outputs without one
+            # best.yaml stays unless it will be replaced: it may be the very protocol that this run was given.
+            for name in present - {RECORD, "best.yaml"} | present & set(OUTPUTS[run.command]):
                 (self.folder / name).unlink()
             log.info(f"{self.folder} held a different run. Its report is now in {place}.")
         run.write(self.folder / RECORD)

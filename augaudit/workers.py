@@ -42,7 +42,7 @@ class Workers:
 
     def __init__(self, data: Data, device: torch.device, count: int, threads: int | None = None) -> None:
         self.data, self.devices, self.count = data, devices_of(device), count
-        self.threads = threads or max(1, processes.cores() // count)
+        self.threads = threads or max(1, min(processes.cores() // count, torch.get_num_threads()))
         self._runner: Runner | None = None
         self._pool: Any = None
 

@@ -21,7 +21,8 @@ import augaudit
 CPU = torch.device("cpu")
 TUNING_VIEWS = 45_000
 RECIPES = [
-    *(Recipe("simclr", lr, 0.2, 128) for lr in (0.06, 0.3, 1.0)),
+    *(Recipe("simclr", lr, 0.2, 128) for lr in (0.02, 0.06, 0.3, 1.0)),
+    Recipe("simclr", 0.06, 0.1, 128),
     *(Recipe("simclr", 0.3, temperature, 128) for temperature in (0.1, 0.5)),
     Recipe("simclr", 0.3, 0.2, 256),
     *(Recipe("fastsiam", lr, batch=64) for lr in (0.06, 0.3)),
@@ -39,9 +40,13 @@ def try_recipe(data: str, recipe: Recipe) -> dict:
 
 @app.command()
 def tune(data: str) -> None:
+    """Recipes that are already in the table are not tried again."""
+    name = f"peer-tuning-{augaudit.load_data(data).about.title}"
+    rows = pd.read_csv(path).to_dict("records") if (path := RESULTS / f"{name}-cpu.csv").exists() else []
+    left = [recipe for recipe in RECIPES if not any(asdict(recipe).items() <= row.items() for row in rows)]
     with loky.ProcessPoolExecutor() as pool:
-        rows = list(pool.map(try_recipe, [data] * len(RECIPES), RECIPES))
-    print(save(f"peer-tuning-{augaudit.load_data(data).about.title}", rows, CPU).to_string(index=False))
+        rows += pool.map(try_recipe, [data] * len(left), left)
+    print(save(name, rows, CPU).to_string(index=False))
 
 
 @app.command()

@@ -102,13 +102,17 @@ class Lab:
             bank=len(data.train.labelled(profile.bank)),
             versions={"python": platform.python_version()} | {name: version(name) for name in LIBRARIES},
         )
-        with self.store.claim(), Workers(data, self.device, count, settings.threads) as self.workers:
+        with self.store.claim(command), Workers(data, self.device, count, settings.threads) as self.workers:
             log.info(
                 f"{self.run.recipe()} On {device_name(self.device)}" + (f", {count} at a time." if count > 1 else ".")
             )
             if remark := self.run.shortage():
                 log.info(remark)
-            yield
+            try:
+                yield
+            except KeyboardInterrupt:
+                log.info("Interrupted. The same command goes on from here.")
+                raise
 
     def job(self, protocol: Protocol, seed: int, stop: int | None = None, test: bool = False) -> Job:
         trial = self.trial(protocol, seed)

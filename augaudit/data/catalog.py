@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from os import fsencode, stat
+from os import stat
 from typing import Any
 
 from augaudit.errors import InputError
@@ -61,7 +61,8 @@ def as_text(value: Any) -> str:
     if value is None or value != value:
         return ""
     # Bytes of a file name that are not UTF-8 stay apart, as escapes.
-    text = (value if isinstance(value, bytes) else fsencode(str(value))).decode(errors="backslashreplace")
+    raw = value if isinstance(value, bytes) else str(value).encode(errors="surrogateescape")
+    text = raw.decode(errors="backslashreplace")
     return re.sub(r"^(-?\d+)\.0+$", r"\1", unicodedata.normalize("NFC", text).strip())
 
 

@@ -1,7 +1,8 @@
 """Classes, and the division into train, validation and test. Images arrive in the order of their content's hash."""
 
 import re
-from collections import defaultdict
+import unicodedata
+from collections import Counter, defaultdict
 
 import numpy as np
 
@@ -13,21 +14,30 @@ MOST = 5000
 FEWEST_TRAIN, FEWEST_VAL = 8, 4
 
 
+def _spellings(counts: Counter[str], seen: dict[str, set[int]], notes: list[str]) -> dict[str, str]:
+    """Daisy, DAISY and daisy. are one class. Short codes such as Aa and aa are two, unless they never share a split."""
+    alike: dict[str, list[str]] = defaultdict(list)
+    for label in sorted(seen, key=lambda label: (min(seen[label]), -counts[label], label)):
+        alike[unicodedata.normalize("NFKC", label).casefold().rstrip(". \0")].append(label)
+    names = {label: label for label in seen}
+    for word, same in alike.items():
+        apart = sum(len(seen[label]) for label in same) == len(set().union(*(seen[label] for label in same)))
+        if len(same) > 1 and (len(word) > 2 or apart):
+            names |= dict.fromkeys(same, same[0])
+        if len(same) > 1:
+            notes.append(
+                f"Taken as {'one class' if names[same[1]] == same[0] else 'different classes'}: {', '.join(same)}."
+            )
+    return names
+
+
 def number_classes(labels: list[str], splits: np.ndarray, notes: list[str]) -> tuple[np.ndarray, list[str]]:
     """One mapping by name for all splits; −1 for unlabelled images."""
     seen: dict[str, set[int]] = defaultdict(set)
     for label, split in set(zip(labels, splits.tolist(), strict=True)):
         if label:
             seen[label].add(split)
-    spellings: dict[str, list[str]] = defaultdict(list)
-    for label in sorted(seen, key=lambda label: (min(seen[label]), label)):
-        spellings[label.casefold()].append(label)
-    names = {label: label for label in seen}
-    for same in (same for same in spellings.values() if len(same) > 1):
-        if sum(len(seen[label]) for label in same) == len(set().union(*(seen[label] for label in same))):
-            names |= dict.fromkeys(same, same[0])  # train/Cat and test/cat
-        else:
-            notes.append(f"Kept as different classes, though only their case differs: {', '.join(same)}.")
+    names = _spellings(Counter(labels), seen, notes)
     trained = {names[label] for label in seen if min(seen[label]) <= TRAIN}
     for split in (VAL, TEST):
         held = {label for label in seen if split in seen[label]}

@@ -124,13 +124,11 @@ class Views(nn.Module):
         ]
         floats = images.shape[1] * max(*images.shape[2:], size) ** 2
         chunk = max(1, (CPU_CHUNK if images.is_cpu else DEVICE_CHUNK) // floats)
-        parts = []
+        parts, flat = [], images.flatten(1)
         with torch.autocast("cuda" if images.is_cuda else "cpu", enabled=False):
             for start in range(0, len(rows), chunk):
                 part = rows[start : start + chunk]
-                views = to_unit(
-                    images.flatten(1).index_select(0, send(part, images.device)).view(-1, *images.shape[1:])
-                )
+                views = to_unit(flat.index_select(0, send(part, images.device)).view(-1, *images.shape[1:]))
                 parts.append(_transform(views, steps, streams, aspect[part], size))
         if not parts:
             return torch.empty(0, images.shape[1], size, size, device=images.device)

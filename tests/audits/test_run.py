@@ -103,7 +103,7 @@ def test_folders_that_are_not_ours_to_write(tiny):
     with pytest.raises(InputError, match="cannot write"):
         augaudit.run(**tiny | {"out": "out/results.csv"})
     assert Path("out/results.csv").read_text() == "mine"
-    with Store(Path("busy")).claim(), pytest.raises(InputError, match="another augaudit"):
+    with Store(Path("busy")).claim("run"), pytest.raises(InputError, match="another augaudit"):
         augaudit.run(**tiny | {"out": "busy"})
 
 

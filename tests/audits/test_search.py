@@ -135,6 +135,9 @@ def test_outputs_resuming_and_extending(brief, monkeypatch):
     assert whole.finding[0] == "Nothing among 5 protocols clearly beats poor, so best.yaml is poor itself."
     assert len(optuna.load_study(study_name=None, storage="sqlite:///out/study.db").trials) == 5
     assert not list(Path("out").rglob("*.pt"))
+    augaudit.run("out/best.yaml", **brief)
+    assert Path("out/best.yaml").exists() and Path("out/earlier/1-search/trials.csv").exists()
+    assert not Path("out/trials.csv").exists()
 
     real, calls = Training.learn, []
 

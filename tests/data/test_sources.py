@@ -101,8 +101,9 @@ def test_and_the_same_result(folder, tiny):
         ),
         MANIFEST.replace(",zebra,", ",1.0,", 5).replace(",zebra,", ",1,"),
         MANIFEST + MANIFEST,
+        MANIFEST.replace(",bee,", ",BEE,", 1).replace(",ant,", ",ant.,", 1).replace(",zebra,", ",ｚebra,", 1),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_manifests_as_people_save_them(folder, content):
     assert load_data(manifest(content)).about.fingerprint == folder.about.fingerprint

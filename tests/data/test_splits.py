@@ -37,6 +37,10 @@ def test_the_start_of_a_split_is_a_fair_sample():
     assert all(np.bincount(split.labels[:40], minlength=4).min() >= 4 for split in (data.train, data.val, data.test))
 
 
+def test_short_codes_that_differ_in_case_are_different_classes():
+    assert load_data(noise(30, 4), labels=["AA", "Aa", "aa"] * 10).about.classes == ["AA", "Aa", "aa"]
+
+
 def test_a_picture_in_train_and_test_stays_in_test():
     x, y = noise(60), np.arange(60) % 2
     data = load_data({"train": (x[:50], y[:50]), "test": (x[40:], y[40:])})
