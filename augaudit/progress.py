@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 log = logging.getLogger("augaudit")
@@ -35,20 +35,23 @@ def bar(title: str, total: float) -> Iterator[Callable[[float], None]]:
     A log file gets lines with the time left in place of a bar.
     """
     live = console.is_terminal and log.isEnabledFor(logging.INFO)
-    columns = TextColumn(title), BarColumn(), TaskProgressColumn(), TimeRemainingColumn(), TextColumn("left")
+    columns = TextColumn(title), BarColumn(), TaskProgressColumn(), TextColumn("{task.fields[left]}")
     progress = Progress(*columns, console=console, transient=True, refresh_per_second=2)
-    task = progress.add_task(title, total=total)
-    pause = 3.0
-    due = time.monotonic() + pause
+    task = progress.add_task(title, total=total, left="")
+    done, due, pause = 0.0, 0.0, 5.0
+    first: tuple[float, float] | None = None  # the pace counts from the first work done, so starting up is left out
 
     def advance(amount: float) -> None:
-        nonlocal due, pause
-        state = progress.tasks[0]
-        progress.update(task, advance=max(amount, 0), total=(state.total or 0) + min(amount, 0))
-        if not live and time.monotonic() > due and state.time_remaining:
-            log.info(f"{title}: {state.percentage:.0f}%, about {duration(state.time_remaining)} left")
-            pause = min(pause * 3, 60)
-            due = time.monotonic() + pause
+        nonlocal done, total, due, pause, first
+        done, total, now = done + max(amount, 0), total + min(amount, 0), time.monotonic()
+        first = first or ((now, done) if done else None)
+        progress.update(task, completed=done, total=total)
+        if first and now > first[0] + 2 and first[1] < done < total:
+            left = f"about {duration((total - done) * (now - first[0]) / (done - first[1]))} left"
+            progress.update(task, left=left)
+            if not live and now > due:
+                log.info(f"{title}: {done / total:.0%}, {left}")
+                due, pause = now + pause, min(pause * 3, 60)
 
     if live:
         progress.start()

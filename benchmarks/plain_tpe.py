@@ -2,13 +2,15 @@
 
 As a user would write it, each transform that the start lacks has an on/off switch. Learning curves are kept, so that
 stopping rules can be tried without training. The best protocol is then trained on the search's confirmation seeds.
+It goes on from its table, whose trials the seeded sampler asks for again.
 """
 
 from pathlib import Path
 
 import optuna
+import pandas as pd
 import typer
-from common import learning_curves, save
+from common import RESULTS, learning_curves, save
 
 import augaudit
 from augaudit.audits.lab import Lab
@@ -28,18 +30,26 @@ def suggest(trial: optuna.Trial, space: Space) -> Values:
 
 def main(data: str, out: Path, budget: int = 50) -> None:
     lab, space = Lab(Settings(data=data, out=out, profile="quick")), Space(augaudit.load_protocol("simclr"))
-    study, rows = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=0)), []
+    study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=0))
+    rows = pd.read_csv(path).to_dict("records") if (path := RESULTS / "plain-tpe-cpu.csv").exists() else []
     study.enqueue_trial(space.origin | {each.transform: False for each in space.dimensions})
     with lab.open("run", [space.start], budget):
-        for _ in range(budget // 2):
+        tried: list[Values] = []
+        while len(tried) < budget:
             asked = [study.ask() for _ in range(2)]
-            values = [suggest(trial, space) for trial in asked]
-            curves = learning_curves(lab, [lab.job(space.protocol(each, "tried"), 0) for each in values])
-            for trial, chosen, curve in zip(asked, values, curves, strict=True):
-                study.tell(trial, curve["knn"])
-                rows.append({"number": trial.number, **chosen, **curve})
-            save("plain-tpe", rows, lab.device)
-        best = space.protocol(rows[study.best_trial.number], "plain TPE")
+            tried += [suggest(trial, space) for trial in asked]
+            if len(rows) < len(tried):
+                curves = learning_curves(lab, [lab.job(space.protocol(each, "tried"), 0) for each in tried[-2:]])
+                rows += [
+                    {"number": t.number, **tried[t.number], **curve} for t, curve in zip(asked, curves, strict=True)
+                ]
+                save("plain-tpe", rows, lab.device)
+            for trial in asked:
+                row = rows[trial.number]
+                if any(abs(row[name] - value) > 1e-6 for name, value in tried[trial.number].items()):
+                    raise SystemExit(f"trial {trial.number} differs from the table's; delete {path} to start anew")
+                study.tell(trial, float(f"{row['knn']:.5g}"))  # as the table keeps it
+        best = space.protocol(tried[study.best_trial.number], "plain TPE")
         jobs = [lab.job(protocol, seed, test=True) for protocol in (best, space.start) for seed in (1, 2, 3)]
         confirmed = [
             {"protocol": job.trial.protocol.name, "seed": result.seed, "knn": result.knn, "knn_test": result.knn_test}

@@ -1,8 +1,8 @@
 """Training time to the KNN that `quick` reaches, against lightly on the same encoder.
 
 `tune` tries the peer's methods, learning rates and temperatures on the validation split, one a core.
-`race` times `quick`, picks the peer's best number of loader workers, and gives its best recipe eight times as long,
-as one whole schedule. If the peer still ends below, its time to that accuracy is more than eight times ours.
+`race` times `quick`, picks the peer's best number of loader workers, and gives its best recipe growing multiples of
+our time, each as one whole schedule, until it ends at our accuracy.
 """
 
 import statistics
@@ -50,7 +50,7 @@ def tune(data: str) -> None:
 
 
 @app.command()
-def race(data: str, factor: float = 8, seeds: int = 1) -> None:
+def race(data: str, factors: str = "2,4,8", seeds: int = 1) -> None:
     loaded = augaudit.load_data(data)
     with tempfile.TemporaryDirectory() as out:
         audit = augaudit.run(data=data, out=out, profile="quick", device="cpu", seeds=seeds, workers=1)
@@ -78,12 +78,14 @@ def race(data: str, factor: float = 8, seeds: int = 1) -> None:
 
     workers, threads = max([(0, 2), (1, 1), (1, 2), (2, 1)], key=pace)
     torch.set_num_threads(threads)
-    peer, seconds = (
-        Peer(loaded, recipe, "quick", CPU, workers),
-        factor * statistics.mean(row["seconds"] for row in rows),
-    )
     who = f"lightly {recipe}, {workers} workers, {threads} threads"
-    rows.append({"who": who, "seed": 0, "seconds": seconds, "views": peer.train(seconds), "knn": peer.knn()})
+    seconds, goal = (statistics.mean(row[key] for row in rows) for key in ("seconds", "knn"))
+    for factor in map(float, factors.split(",")):
+        peer = Peer(loaded, recipe, "quick", CPU, workers)
+        views = peer.train(factor * seconds)
+        rows.append({"who": who, "seed": 0, "seconds": factor * seconds, "views": views, "knn": peer.knn()})
+        if rows[-1]["knn"] >= goal:
+            break
     print(save(f"time-to-knn-{loaded.about.title}", rows, CPU).to_string(index=False))
 
 

@@ -146,7 +146,9 @@ class Sweep(Audit):
         name, changes = self.base.name, [each for each in self.advice if each.use != each.now]
         changes.sort(key=lambda each: -each.gain.mean if each.gain else 0)
         moves = and_list([f"{each.transform} from {each.now:g} to {each.use:g}" for each in changes])
-        lines = [f"In {name}, change {moves}." if changes else f"No strength tried is clearly better than {name}'s."]
+        lines = [
+            f"In {name}, change {moves}." if changes else f"Keep {name} as it is: no strength tried is clearly better."
+        ]
         lines += [_sentence(each) for each in self.advice]
         if len(changes) > 1:
             lines.append("Each gain is for that change alone. They need not add up: `augaudit search` combines them.")

@@ -23,7 +23,7 @@ def tables(sweep: Sweep) -> list[Table]:
         found.append(Table(name, rows))
     if found:
         found[0].note = (
-            f"KNN is {sweep.metric} in percent, and Gain is over the protocol as it is. "
+            f"The KNN column is {sweep.metric} in percent, and Gain is over the protocol as it is. "
             * sweep.labelled
             + "Cost is the paper's measure, floor the cost of unrelated views, and dependence the number of features "
             "that views share."
