@@ -37,7 +37,7 @@ def main(small: str, large: str) -> None:
         call = f"import augaudit; augaudit.run(data={large!r}, out='{scratch}/api')"
         rows.append(timed("augaudit.run, large, second load", "-c", call))
         for workers in "12":
-            options = "--seeds", "4", "--steps", "150", "--threads", "1", "--workers", workers
+            options = "--seeds", "4", "--steps", "100", "--threads", "1", "--workers", workers
             command(" ".join(["run", *options]), "run", "--data", large, "--out", f"{scratch}/{workers}", *options)
     print(save("commands", rows, torch.device("cpu")).round(2).to_string(index=False))
 

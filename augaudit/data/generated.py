@@ -27,8 +27,11 @@ def textures(count: int = 6000, side: int = 32, seed: int = 0) -> tuple[np.ndarr
     labels = np.arange(count) % len(CLASSES)
     wave = np.choose(labels[:, None, None, None], waves).clip(-0.5, 0.5)
 
-    patch = uniform(0.2, 0.8, 3) + wave * uniform(0.2, 0.45) * np.sign(uniform(-1, 1))
-    background = uniform(0.1, 0.9, 3) + x * uniform(-0.4, 0.4, 3) + y * uniform(-0.4, 0.4, 3)
-    inside = ((uniform(0.38, 0.55) - np.hypot(x, y)) * side / 2).clip(0, 1)
+    # The two colours of the texture differ in brightness by little, and in hue by any amount.
+    tint = uniform(-0.25, 0.25, 3)
+    ink = uniform(0.08, 0.2) * np.sign(uniform(-1, 1)) + tint - tint.mean(3, keepdims=True)
+    patch = uniform(0.15, 0.85, 3) + wave * ink
+    background = uniform(0, 1, 3) + x * uniform(-0.4, 0.4, 3) + y * uniform(-0.4, 0.4, 3)
+    inside = ((uniform(0.3, 0.5) - np.hypot(x, y)) * side / 2).clip(0, 1)
     images = background + inside * (patch - background) + rng.standard_normal(background.shape, np.float32) * 0.02
     return (images.clip(0, 1) * 255).round().astype(np.uint8), np.array(CLASSES)[labels]
