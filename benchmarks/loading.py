@@ -42,6 +42,8 @@ def main(folders: list[Path], repeats: int = 3) -> None:
     rows = []
     for folder in folders:
         found: dict[str, list[float]] = {"first": [], "second": [], "ImageFolder": []}
+        for path in folder.rglob("*.*"):
+            path.read_bytes()
         for _ in range(repeats):
             with tempfile.TemporaryDirectory() as cache:
                 for name in ("first", "second"):

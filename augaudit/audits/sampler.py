@@ -21,6 +21,8 @@ CANDIDATES, PARENTS = 400, 3
 OWN, JOINT = 2.0, 1.5  # deviations of each transform's own effect, and of their interplay
 REACH = 0.4  # the change of strength over which an effect stays alike
 CARRY = 0.85  # the correlation between one length of training and the next
+PULL = 0.75  # the edge of the usual strengths at full length, for each unit of distance
+CROP_PULL = 4.0  # strong cropping pays only late, which brief trials cannot see
 OPTIMISM = 1.0  # deviations added to a candidate's expected value
 
 
@@ -43,7 +45,15 @@ class Model:
         gaps = np.array([values[known == rung].max() for rung in known]) - values
         self.covariance = self._kernel(self.points, self.rungs) + np.eye(len(self.rungs))
         self.covariance += 100 * (self.rungs[:, None] == self.rungs)  # each rung has its own level
-        self.weights = np.linalg.solve(self.covariance[: len(seen), : len(seen)], -6 * np.log1p(gaps / (6 * noise)))
+        surprise = -6 * np.log1p(gaps / (6 * noise)) - self._prior(self.points[: len(seen)]) * known / max(self.top, 1)
+        self.weights = np.linalg.solve(self.covariance[: len(seen), : len(seen)], surprise)
+
+    def _prior(self, points: np.ndarray) -> np.ndarray:
+        """Where trials cannot tell, published strengths have the edge."""
+        usual = self._place([self.space.usual])
+        return -np.linalg.norm(points - usual, axis=2) @ np.where(
+            np.array(self.space.transforms) == "crop", CROP_PULL, PULL
+        )
 
     def _place(self, protocols: Sequence[Values]) -> np.ndarray:
         """(protocols, transforms, 2). A transform is at the origin if either its strength or its p is 0."""
@@ -62,8 +72,9 @@ class Model:
         return shared * CARRY ** np.abs(rungs[:, None] - self.rungs)
 
     def expected(self, protocols: Sequence[Values]) -> np.ndarray:
-        links = self._kernel(self._place(protocols), np.full(len(protocols), self.top))
-        return links[:, : len(self.weights)] @ self.weights
+        points = self._place(protocols)
+        links = self._kernel(points, np.full(len(protocols), self.top))
+        return self._prior(points) + links[:, : len(self.weights)] @ self.weights
 
     def doubt(self, protocols: Sequence[Values]) -> np.ndarray:
         """The deviation that a brief trial could remove."""
@@ -98,24 +109,24 @@ class Sampler(BaseSampler):
             model = Model(self.space, self.rungs, self.noise, trials)
             promise = model.expected(candidates) + OPTIMISM * model.doubt(candidates)
             candidates = [candidates[at] for at in np.argsort(-promise.round(6), kind="stable")]
-        for values in candidates:
+        for values in [self.space.usual] * (trial.number == 1) + candidates:
             if (key := key_of(self.space.protocol(values, "candidate").resolved())) not in self._taken:
                 self._taken.add(key)
                 return values
         raise Exhausted
 
     def _mutate(self, parent: Values, rng: np.random.Generator) -> Values:
-        """Change one to three transforms: a little, anywhere, or back to the start."""
+        """Change one to three transforms: a little, anywhere, or back to the start or the usual."""
         values, names = dict(parent), self.space.transforms
         for name in rng.choice(names, min(len(names), int(rng.integers(1, 4))), replace=False):
             move = rng.random()
             for each in (each for each in self.space.dimensions if each.transform == name):
                 if move < 0.15:
-                    values[each.name] = each.start
+                    values[each.name] = each.start if move < 0.075 else each.usual
                 elif each.parameter == "strength" or rng.random() < 0.4:
                     near = values[each.name] + rng.normal(0, 0.15)
                     values[each.name] = round(near if move < 0.55 else rng.uniform(each.low - 0.1, each.high + 0.1), 2)
-        return {each.name: float(min(max(values[each.name], each.low), each.high)) for each in self.space.dimensions}
+        return self.space.bounded(values)
 
     def sample_independent(self, study: Study, trial: FrozenTrial, param_name: str, param_distribution: Any) -> Any:
         raise KeyError(f"{param_name} is not in the search's space")

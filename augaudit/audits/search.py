@@ -49,7 +49,9 @@ def explore(study: optuna.Study, sampler: Sampler, budget: int, measure: Measure
 
     def promote(rung: int, count: float) -> None:
         if rung < len(rungs):
-            train([trial.number for trial in best_at(rungs[rung - 1])[: math.ceil(count)]], rungs[rung])
+            # The usual strengths always go on: no search should end below the recipe that people would have copied.
+            ranked = sorted(best_at(rungs[rung - 1]), key=lambda trial: trial.params != sampler.space.usual)
+            train([trial.number for trial in ranked[: math.ceil(count)]], rungs[rung])
 
     for first in range(0, budget, BATCH):
         asked = [study.ask(sampler.distributions) for _ in range(min(BATCH, budget - first))]
@@ -57,7 +59,9 @@ def explore(study: optuna.Study, sampler: Sampler, budget: int, measure: Measure
         train([trial.number for trial in asked], rungs[0])
         promote(1, max(len(asked) / TO_SECOND, FINALISTS * (first == 0)))
     promote(2, max(budget / TO_LAST, FINALISTS))
+    # The model's favourite comes first, and then the others as measured, in case the model is wrong.
     finished = best_at(rungs[-1])
+    finished[1:] = sorted(finished[1:], key=lambda trial: -trial.intermediate_values[rungs[-1]])
     for number, trial in live.items():
         value = next((each.intermediate_values[rungs[-1]] for each in finished if each.number == number), None)
         study.tell(trial, value, TrialState.PRUNED if value is None else TrialState.COMPLETE)

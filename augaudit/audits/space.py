@@ -19,6 +19,7 @@ class Dimension:
     low: float
     high: float
     start: float
+    usual: float  # as published recipes have it; off, for a transform that the protocol does not list
 
     @property
     def name(self) -> str:
@@ -39,15 +40,20 @@ class Space:
             if switch and bounds.strength and bounds.p:
                 raise InputError(f"search.{name}: its strength is its probability; bound one or the other")
             low, high = bounds.strength or (bounds.p if switch else None) or (0, known.strongest)
-            self.dimensions.append(Dimension(name, "strength", low, high, start.strength_of(name)))
+            usual = known.usual if name in listed else 0.0
+            self.dimensions.append(Dimension(name, "strength", low, high, start.strength_of(name), usual))
             if not switch:
                 p = fmean([each.p for each in start.find(name)] or [known.usual_p])
                 low, high = bounds.p or (0, 1)
-                self.dimensions.append(Dimension(name, "p", low, high, p))
+                self.dimensions.append(Dimension(name, "p", low, high, p, p))
         if all(each.low == each.high for each in self.dimensions):
             raise InputError(f"{start.name} fixes every value, so there is nothing to search")
         self.transforms = list(dict.fromkeys(each.transform for each in self.dimensions))
         self.origin: Values = {each.name: each.start for each in self.dimensions}
+        self.usual = self.bounded({each.name: each.usual for each in self.dimensions})
+
+    def bounded(self, values: Values) -> Values:
+        return {each.name: float(min(max(values[each.name], each.low), each.high)) for each in self.dimensions}
 
     def protocol(self, values: Values, title: str) -> Protocol:
         """A plain protocol. What keeps its starting value stays as it was written."""
