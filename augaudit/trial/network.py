@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torchvision.models.resnet import BasicBlock
 
 from augaudit.hfmca.head import mlp
+from augaudit.trial import winograd
 from augaudit.trial.profiles import Architecture
 
 STEMS = {"plain": (3, 1, 1), "strided": (3, 2, 1), "imagenet": (7, 2, 3), "whitening": (4, 2, 1)}
@@ -35,15 +36,19 @@ class Backbone(nn.Module):
         self.norm = nn.Identity() if architecture.projector else nn.BatchNorm1d(width, affine=False)
 
     def forward(self, x: Tensor) -> Tensor:
-        x = self.conv1(x)
-        if self.stem == "whitening":  # fixed filters, pooled before anything that needs a backward pass
-            x = F.avg_pool2d(x.relu_(), 4, 2, 1)
-        x = self.bn1(x).relu_()
+        x = self.bn1(self._whiten(x) if self.stem == "whitening" else self.conv1(x)).relu_()
         if self.stem == "imagenet":
             x = F.max_pool2d(x, 3, 2, 1)
-        for number in range(1, 5):
-            x = self.get_submodule(f"layer{number}")(x)
-        return self.norm(x.mean((2, 3)).float())
+        blocks = [block for block in self.modules() if isinstance(block, BasicBlock)]
+        while blocks and not winograd.suits(x, blocks):
+            x = blocks.pop(0)(x)
+        return self.norm(winograd.pooled(x, blocks) if blocks else x.mean((2, 3)).float())
+
+    def _whiten(self, x: Tensor) -> Tensor:
+        """Fixed filters, pooled before anything that needs a backward pass. The second half negates the first."""
+        x = F.conv2d(x, self.conv1.weight.chunk(2)[0], None, 2, 1)
+        mean, positive = F.avg_pool2d(x, 4, 2, 1), F.avg_pool2d(x.relu_(), 4, 2, 1)
+        return torch.cat([positive, positive - mean], dim=1)
 
     @torch.no_grad()
     def fit_stem(self, images: Tensor) -> None:
