@@ -4,12 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from augaudit.api import preview, rebuild_report, run, search, sweep
+    from augaudit.api import compare, preview, rebuild_report, run, search, sweep
     from augaudit.audits.run import Audit
     from augaudit.data import load_data
     from augaudit.errors import InputError
     from augaudit.hfmca import FMCALoss, HFMCALoss
-    from augaudit.protocol import Protocol, compile_protocol, load_protocol
+    from augaudit.protocol import Protocol, Transform, compile_protocol, export, load_protocol
     from augaudit.trial.encoder import load_encoder
 
 __all__ = [
@@ -18,7 +18,10 @@ __all__ = [
     "HFMCALoss",
     "InputError",
     "Protocol",
+    "Transform",
+    "compare",
     "compile_protocol",
+    "export",
     "load_data",
     "load_encoder",
     "load_protocol",

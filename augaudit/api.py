@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from augaudit import files
+from augaudit.audits.compare import Comparison, run_comparison
 from augaudit.audits.lab import default_folder, prepare, sample_views
 from augaudit.audits.run import Audit, run_protocols
 from augaudit.audits.sweep import Sweep, run_sweep
@@ -15,8 +16,12 @@ from augaudit.errors import InputError
 from augaudit.protocol import ProtocolLike, load_protocol
 from augaudit.protocol.spec import Protocol
 from augaudit.report.sheet import sheet
-from augaudit.settings import DataSettings, SearchSettings, Settings, SweepSettings
+from augaudit.settings import CompareSettings, DataSettings, SearchSettings, Settings, SweepSettings
 from augaudit.store import Store
+from augaudit.trial.devices import Hardware
+from augaudit.trial.profiles import fit_profile
+
+AUDITS = {"run": Audit, "sweep": Sweep, "search": Search, "compare": Comparison}
 
 
 def _load_all(protocols: Sequence[ProtocolLike | Sequence[ProtocolLike]]) -> list[Protocol]:
@@ -31,6 +36,12 @@ def _load_all(protocols: Sequence[ProtocolLike | Sequence[ProtocolLike]]) -> lis
     if problems or not loaded:
         raise InputError("\n".join(problems) or "the list of protocols is empty")
     return loaded
+
+
+def _variable(source: ProtocolLike) -> Protocol:
+    if "callable" in (protocol := load_protocol(source)).foreign:
+        raise InputError("a callable has no strengths to vary; write it as a subclass of augaudit.Transform")
+    return protocol
 
 
 def run(*protocols: ProtocolLike | Sequence[ProtocolLike], **options: Any) -> Audit:
@@ -48,7 +59,7 @@ def sweep(protocol: ProtocolLike = "simclr", **options: Any) -> Sweep:
     >>> augaudit.sweep("simclr", data="photos/", vary=["jitter", "rotate"]).advice
     """
     settings = SweepSettings.check(**options)
-    return cast(Sweep, rebuild_report(run_sweep(load_protocol(protocol), settings)))
+    return cast(Sweep, rebuild_report(run_sweep(_variable(protocol), settings)))
 
 
 def search(protocol: ProtocolLike = "simclr", **options: Any) -> Search:
@@ -59,7 +70,16 @@ def search(protocol: ProtocolLike = "simclr", **options: Any) -> Search:
     from augaudit.audits.search import run_search  # only a search needs Optuna
 
     settings = SearchSettings.check(**options)
-    return cast(Search, rebuild_report(run_search(load_protocol(protocol), settings)))
+    return cast(Search, rebuild_report(run_search(_variable(protocol), settings)))
+
+
+def compare(protocol: ProtocolLike = "simclr", **options: Any) -> Comparison:
+    """Train one protocol with several methods for several lengths, and write the report.
+
+    >>> augaudit.compare("simclr", data="photos/", methods=["hfmca", "simclr"]).cells
+    """
+    settings = CompareSettings.check(**options)
+    return cast(Comparison, rebuild_report(run_comparison(load_protocol(protocol), settings)))
 
 
 def rebuild_report(folder: str | os.PathLike[str], no_images: bool = False) -> Audit:
@@ -67,7 +87,7 @@ def rebuild_report(folder: str | os.PathLike[str], no_images: bool = False) -> A
     from augaudit.report.page import write_report  # seaborn is slow to import, and training should start first
 
     folder = Path(folder).expanduser()
-    audit = {"run": Audit, "sweep": Sweep, "search": Search}[Store(folder).read_run().command](folder)
+    audit = AUDITS[Store(folder).read_run().command](folder)
     if not audit.rows:
         raise InputError(f"no trial in {folder} has finished; the command that began it goes on with it")
     write_report(audit, images=not no_images)
@@ -77,10 +97,11 @@ def rebuild_report(folder: str | os.PathLike[str], no_images: bool = False) -> A
 def preview(protocol: ProtocolLike = "simclr", **options: Any) -> Path:
     """Write a sheet of augmented views, without training. `out` is a folder or a .png file. Returns the file."""
     settings, loaded = DataSettings.check(**options), load_protocol(protocol)
-    _, data, profile = prepare(settings)
+    data, name = prepare(settings, Hardware.here(settings.device))
+    size = fit_profile(name, data, settings.size).size
     out = settings.out or default_folder("preview", loaded.name, data.about.title)
     path = out if out.suffix.lower() == ".png" else out / "preview.png"
     if path.exists() and not is_preview(path):
         raise InputError(f"{path} exists and is not a preview; choose another --out")
-    files.write(path, sheet(sample_views(loaded, data, profile.size, settings.seed, 8)))
+    files.write(path, sheet(sample_views(loaded, data, size, settings.seed, 8)))
     return path

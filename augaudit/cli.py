@@ -10,7 +10,7 @@ import typer
 
 import augaudit
 from augaudit.errors import InputError
-from augaudit.settings import DataSettings, SearchSettings, Settings, SweepSettings
+from augaudit.settings import CompareSettings, DataSettings, SearchSettings, Settings, SweepSettings
 
 if TYPE_CHECKING:
     from augaudit.audits.run import Audit
@@ -22,7 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-PRESETS = "A YAML file, or simclr, simclr-imagenet, moco-v2, simsiam, byol, dino or identity."
+PRESETS = "A YAML file (ours or solo-learn's), or simclr, simclr-imagenet, moco-v2, simsiam, byol, dino or identity."
 OneProtocol = Annotated[str, typer.Argument(metavar="[PROTOCOL]", help=PRESETS)]
 
 
@@ -70,6 +70,22 @@ def sweep(protocol: OneProtocol = "simclr", **options: Any) -> None:
 def search(protocol: OneProtocol = "simclr", **options: Any) -> None:
     """Look for a better protocol, and confirm it on fresh seeds."""
     show(augaudit.search(protocol, **options))
+
+
+@command(CompareSettings)
+def compare(protocol: OneProtocol = "simclr", **options: Any) -> None:
+    """Train one protocol with several methods, for several lengths."""
+    show(augaudit.compare(protocol, **options))
+
+
+@app.command()
+def export(
+    protocol: OneProtocol = "simclr",
+    to: Annotated[str, typer.Option(metavar="kornia|torchvision|solo-learn", help="The target.")] = "torchvision",
+    size: Annotated[int, typer.Option(metavar="PX", help="The side of the views in your training.")] = 224,
+) -> None:
+    """Print a protocol as code for your own training."""
+    typer.echo(augaudit.export(protocol, to, size).encode(), nl=False)  # as UTF-8, whatever the terminal's encoding
 
 
 @command(DataSettings)

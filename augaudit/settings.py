@@ -1,7 +1,7 @@
 """The options that all commands share. The command line and the Python API are both made from this one list."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
@@ -69,7 +69,14 @@ class DataSettings(BaseModel):
         return self
 
 
-class Settings(DataSettings):
+Method = Annotated[
+    Literal["hfmca", "simclr", "moco", "barlow-twins", "simsiam", "vicreg", "vicregl", "fastsiam"],
+    BeforeValidator(lambda name: str(name).lower().replace("_", "-")),
+]
+METHODS = get_args(get_args(Method)[0])
+
+
+class TrainingSettings(DataSettings):
     """What the commands that train need."""
 
     seeds: int = option(1, "N", "Repeat each protocol with this many seeds.", ge=1, le=1000)
@@ -79,6 +86,7 @@ class Settings(DataSettings):
     threads: int | None = option(
         None, "N", "CPU threads for each trial. Default: its share of the cores.", ge=1, le=256
     )
+    ray: str | None = option(None, "ADDRESS", "Run the trials on this Ray cluster: HOST:PORT, or auto.")
     no_images: bool = option(False, None, "Keep sample images out of the report and the output folder.")
 
     @model_validator(mode="after")
@@ -86,6 +94,19 @@ class Settings(DataSettings):
         if self.steps and self.epochs:
             raise ValueError("give --steps or --epochs, not both")
         return self
+
+
+class Settings(TrainingSettings):
+    method: Method = option("hfmca", "M", f"What to train with: {', '.join(METHODS)}.")
+
+
+class CompareSettings(TrainingSettings):
+    methods: Annotated[list[Method], BeforeValidator(comma_list), Field(min_length=1)] = option(
+        ",".join(METHODS), "NAMES", "The methods to compare."
+    )
+    lengths: Annotated[list[Annotated[float, Field(gt=0, le=100)]], BeforeValidator(comma_list)] = option(
+        "0.1,0.3,1", "SHARES", "The lengths of training, as multiples of the profile's.", min_length=1
+    )
 
 
 Names = Annotated[list[str], BeforeValidator(comma_list), Field(min_length=1)]

@@ -17,7 +17,7 @@ from augaudit.data import About
 from augaudit.errors import InputError
 from augaudit.evaluation.knn import neighbours
 from augaudit.progress import log
-from augaudit.trial.profiles import PROFILES, Architecture
+from augaudit.trial.profiles import PROFILES, Architecture, for_method
 from augaudit.trial.result import Result, Stored
 
 RECORD = "run.json"
@@ -26,6 +26,7 @@ OUTPUTS = {
     "run": _COMMON,
     "sweep": (*_COMMON, "sweep.csv", "sweep.tex", "advice.csv"),
     "search": (*_COMMON, "trials.csv", "best.yaml", "study.db"),
+    "compare": (*_COMMON, "compare.csv"),
 }
 
 
@@ -34,6 +35,7 @@ class Entry(BaseModel):
 
     protocol: int  # its place in Run.protocols
     result: str  # its file, from the output folder
+    paused: bool = False  # its trial stopped early, and left no encoder
     columns: dict[str, Any] = {}  # what the command adds to the row
 
 
@@ -60,13 +62,14 @@ class Run(Stored):
         profile = self.profile
         return (
             f"Profile {profile['name']}: {Architecture(**profile['architecture']).title}, {profile['size']} px views, "
-            f"{profile['steps']:,} steps of {profile['batch']} images × {profile['views']} views."
+            f"{profile['steps']:,} steps of {profile['batch']} images × {profile['views']} views"
+            + ("." if profile["method"] == "hfmca" else f", by the method {profile['method']}.")
         )
 
     def shortage(self) -> str:
         """What had to shrink because the images are few, if anything."""
         train, val, parts = self.data.counts["train"], self.data.counts["val"], []
-        if self.profile["batch"] < PROFILES[self.profile["name"]].batch:
+        if self.profile["batch"] < for_method(PROFILES[self.profile["name"]], self.profile["method"]).batch:
             parts.append(f"the batch shrinks to {train}")
         if self.bank and self.bank < 10_000:
             parts.append(f"KNN takes k = {neighbours(self.bank)} from a bank of {self.bank:,}")

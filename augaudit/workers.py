@@ -52,7 +52,7 @@ class Workers:
             return self._run_apart(jobs, advance)
         before = torch.get_num_threads()
         try:
-            _claim(self.devices[0], self.threads)
+            claim(self.devices[0], self.threads)
             self._runner = self._runner or Runner(self.data, self.devices[0])
             for job in jobs:
                 self._runner.run(job, advance)
@@ -86,7 +86,7 @@ class Workers:
             self._pool.shutdown(kill_workers=True)
 
 
-def _claim(device: torch.device, threads: int) -> None:
+def claim(device: torch.device, threads: int) -> None:
     torch.set_num_threads(threads)
     if device.type == "cuda":
         torch.cuda.set_device(device)
@@ -98,7 +98,7 @@ _worker: tuple[Runner, Advance]
 def _set_up(data: Data, places: Any, threads: int, steps: Any) -> None:
     global _worker
     device = places.get()
-    _claim(device, threads)
+    claim(device, threads)
     _worker = Runner(data, device), steps.put
 
 

@@ -1,15 +1,11 @@
 """Each kernel that replaces one of Kornia's, against that kernel: images a second."""
 
 import kornia
-import numpy as np
 import torch
 import typer
 from common import rates, save, spread
 
 from augaudit.protocol import kernels
-from augaudit.protocol.pipeline import send
-from augaudit.protocol.transforms import TRANSFORMS
-from augaudit.protocol.transforms.geometry import inverse_affine
 
 
 def pairs(n: int, side: int, device: torch.device) -> dict[str, tuple]:
@@ -33,10 +29,6 @@ def pairs(n: int, side: int, device: torch.device) -> dict[str, tuple]:
             lambda: enhance.adjust_saturation_with_gray_subtraction(x, amount),
         ),
         "solarize": (lambda: kernels.solarize_(x.clone(), 0.5), lambda: enhance.solarize(x, 0.5)),
-        "rotate": (
-            lambda: TRANSFORMS["rotate"]().apply(x, theta=send(inverse_affine(np.full(n, 30.0)), device)),
-            lambda: geometry.rotate(x, amount * 30, padding_mode="reflection", align_corners=False),
-        ),
     }
 
 

@@ -7,12 +7,13 @@ memory, which spares it the decoding of files.
 
 import itertools
 import math
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import torch
 from common import now
+from lightly import loss, transforms
+from lightly.models import modules
 from PIL import Image
 from torch import Tensor, nn
 
@@ -24,11 +25,6 @@ from augaudit.trial.measure import Measures
 from augaudit.trial.profiles import fit_profile
 from augaudit.trial.spec import Trial
 from augaudit.trial.train import initial_encoder
-
-os.environ["LIGHTLY_DID_VERSION_CHECK"] = "True"
-
-from lightly import loss, transforms
-from lightly.models import modules
 
 
 @dataclass(frozen=True)

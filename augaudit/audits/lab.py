@@ -4,6 +4,7 @@ import datetime
 import os
 import platform
 import re
+import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import asdict
@@ -15,15 +16,18 @@ import numpy as np
 import torch
 
 from augaudit import progress
+from augaudit.cluster import Cluster, cluster_hardware
 from augaudit.data import Data, load_data
 from augaudit.data.catalog import as_text
+from augaudit.errors import InputError
 from augaudit.files import key_of
 from augaudit.progress import log
 from augaudit.protocol import Protocol, Views
-from augaudit.settings import DataSettings, Settings
+from augaudit.settings import CompareSettings, DataSettings, Settings
 from augaudit.store import Entry, Run, Store
-from augaudit.trial.devices import device_name, has_bfloat16, pick_device
+from augaudit.trial.devices import Hardware
 from augaudit.trial.feed import Feed
+from augaudit.trial.methods import check_installed
 from augaudit.trial.profiles import PROFILES, Profile, data_budget, fit_profile
 from augaudit.trial.result import Result
 from augaudit.trial.runner import Job
@@ -33,10 +37,9 @@ from augaudit.workers import Advance, Workers, fastest_count
 LIBRARIES = ("augaudit", "torch", "torchvision", "kornia", "numpy", "pillow")
 
 
-def prepare(settings: DataSettings, need_test: bool = False, **length: Any) -> tuple[torch.device, Data, Profile]:
-    """Check the device, read the data, and say what was understood of it."""
-    device = pick_device(settings.device)
-    name = settings.profile or ("standard" if device.type == "cuda" else "quick")
+def prepare(settings: DataSettings, hardware: Hardware, need_test: bool = False) -> tuple[Data, str]:
+    """Read the data, and say what was understood of it. Also returns the profile's name."""
+    name = settings.profile or ("standard" if hardware.device.type == "cuda" else "quick")
     data = load_data(
         settings.data,
         **{key: getattr(settings, key) for key in ("labels", "group_by", "tile", "channels", "skip_unreadable")},
@@ -45,7 +48,7 @@ def prepare(settings: DataSettings, need_test: bool = False, **length: Any) -> t
     )
     for line in data.about.lines:
         log.info(line)
-    return device, data, fit_profile(name, data, settings.size, **length)
+    return data, name
 
 
 def default_folder(*words: str) -> Path:
@@ -65,16 +68,37 @@ def sample_views(protocol: Protocol, data: Data, size: int, seed: int, images: i
 
 
 class Lab:
-    def __init__(self, settings: Settings, need_test: bool = False) -> None:
-        self.settings = settings
-        self.device, self.data, self.profile = prepare(
-            settings, need_test, steps=settings.steps, epochs=settings.epochs
+    def __init__(self, settings: Settings | CompareSettings, need_test: bool = False) -> None:
+        self.settings, self.occasion = settings, uuid.uuid4().hex
+        self.methods = settings.methods if isinstance(settings, CompareSettings) else [settings.method]
+        for method in self.methods:
+            check_installed(method)
+        self.hardware = (
+            cluster_hardware(settings.ray, settings.device) if settings.ray else Hardware.here(settings.device)
         )
+        self.device = self.hardware.device
+        self.data, self._profile_name = prepare(settings, self.hardware, need_test)
+        self.profile = self.profile_for(self.methods[0])
         self.seeds = range(settings.seed, settings.seed + settings.seeds)
 
-    def trial(self, protocol: Protocol, seed: int) -> Trial:
-        fingerprint = self.data.about.fingerprint
-        return Trial(protocol, fingerprint, self.profile, seed, self.device.type, has_bfloat16(self.device))
+    def profile_for(self, method: str) -> Profile:
+        settings = self.settings
+        return fit_profile(self._profile_name, self.data, settings.size, settings.steps, settings.epochs, method)
+
+    def trial(self, protocol: Protocol, seed: int, profile: Profile | None = None) -> Trial:
+        facts = self.data.about.fingerprint, profile or self.profile, seed, self.device.type, self.hardware.bfloat16
+        return Trial(protocol, *facts, self.occasion if protocol.foreign else "")
+
+    def _workers(self, trials: int) -> tuple[Workers | Cluster, str]:
+        """And where they are, in words."""
+        settings, profile, name = self.settings, self.profile, self.hardware.name
+        if settings.ray:
+            cluster = Cluster(settings.ray, self.data, self.device, settings.workers, settings.threads)
+            return cluster, f"On a Ray cluster with {name}."
+        views = profile.steps * profile.batch * profile.views
+        count = min(settings.workers or fastest_count(self.device, trials, views, settings.threads), trials)
+        where = f"On {name}, {count} at a time." if count > 1 else f"On {name}."
+        return Workers(self.data, self.device, count, settings.threads), where
 
     @contextmanager
     def open(self, command: str, protocols: Sequence[Protocol], trials: int, question: Any = None) -> Iterator[None]:
@@ -83,11 +107,13 @@ class Lab:
         The protocols, the settings and `question` make the run's identity.
         """
         settings, profile, data = self.settings, self.profile, self.data
+        if "vicregl" in self.methods and any("callable" in each.foreign for each in protocols):
+            raise InputError("vicregl needs to know where each view lies in its image, which a callable does not say")
         start = key_of([command, [(each.name, self.trial(each, 0).key) for each in protocols]])
         names = [each.name for each in protocols[:3]]
         self.store = Store(settings.out or default_folder(command, *names, data.about.title, start[:6]))
-        views = profile.steps * profile.batch * profile.views
-        count = min(settings.workers or fastest_count(self.device, trials, views, settings.threads), trials)
+        workers, where = self._workers(trials)
+        libraries = LIBRARIES if set(self.methods) == {"hfmca"} else (*LIBRARIES, "lightly")
         self.run = Run(
             command=command,
             identity=key_of([start, list(self.seeds), question]),
@@ -100,12 +126,10 @@ class Lab:
                 for name, part in (("val", data.val.labelled()), ("test", data.test.labelled()))
             },
             bank=len(data.train.labelled(profile.bank)),
-            versions={"python": platform.python_version()} | {name: version(name) for name in LIBRARIES},
+            versions={"python": platform.python_version()} | {name: version(name) for name in libraries},
         )
-        with self.store.claim(command), Workers(data, self.device, count, settings.threads) as self.workers:
-            log.info(
-                f"{self.run.recipe()} On {device_name(self.device)}" + (f", {count} at a time." if count > 1 else ".")
-            )
+        with self.store.claim(command), workers as self.workers:
+            log.info(f"{self.run.recipe()} {where}")
             if remark := self.run.shortage():
                 log.info(remark)
             try:
@@ -114,8 +138,10 @@ class Lab:
                 log.info("Interrupted. The same command goes on from here.")
                 raise
 
-    def job(self, protocol: Protocol, seed: int, stop: int | None = None, test: bool = False) -> Job:
-        trial = self.trial(protocol, seed)
+    def job(
+        self, protocol: Protocol, seed: int, stop: int | None = None, test: bool = False, profile: Profile | None = None
+    ) -> Job:
+        trial = self.trial(protocol, seed, profile)
         return Job(trial, self.store.trial_folder(trial.key), stop, test or self.profile.reads_test)
 
     def enter(self, job: Job, **columns: Any) -> Job:
@@ -125,7 +151,8 @@ class Lab:
             self.run.protocols.append(written)
             self.run.resolved.append(job.trial.protocol.resolved())
         place = self.run.protocols.index(written)
-        self.run.entries.append(Entry(protocol=place, result=self.store.name_of(job.path), columns=columns))
+        result = self.store.name_of(job.path)
+        self.run.entries.append(Entry(protocol=place, result=result, paused=bool(job.stop), columns=columns))
         return job
 
     def show(self, protocol: Protocol, images: int) -> None:
@@ -153,7 +180,7 @@ class Lab:
         return [Result.read(job.path) for job in jobs]
 
 
-def _recorded(settings: Settings) -> dict[str, Any]:
+def _recorded(settings: Settings | CompareSettings) -> dict[str, Any]:
     """The options as JSON. Arrays are known by the data's fingerprint alone."""
     given = settings.model_dump(mode="json", exclude={"data", "labels", "out"})
     for name in ("data", "labels"):

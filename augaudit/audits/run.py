@@ -14,7 +14,7 @@ import pandas as pd
 from augaudit.audits.lab import Lab
 from augaudit.audits.stats import NEGLIGIBLE, Estimate, HeldOut
 from augaudit.errors import InputError, suggest
-from augaudit.protocol import Protocol, load_protocol
+from augaudit.protocol import Protocol
 from augaudit.settings import Settings
 from augaudit.store import Entry, Store
 from augaudit.trial.encoder import Encoder, load_encoder
@@ -54,12 +54,21 @@ class Arm:
     place: int
     results: list[Result]
 
+    @property
+    def has_cost(self) -> bool:
+        """Only HFMCA has a cost, a floor and the paper's spectrum."""
+        return self.results[0].cost is not None
+
     def mean(self, figure: str) -> float:
-        return float(np.mean([getattr(result, figure) for result in self.results]))
+        """NaN where the trials lack the figure."""
+        return float(np.array([getattr(result, figure) for result in self.results], float).mean())
 
 
 class Audit:
     """What an output folder holds. `table` has a row a trial, `finding` says what they show, `report` is a path."""
+
+    subjects = "protocols"  # what the arms are
+    figure = "knn"  # by which they are ranked
 
     def __init__(self, folder: Path) -> None:
         self.store = Store(folder)
@@ -79,7 +88,7 @@ class Audit:
 
     def _encoder_path(self, entry: Entry, result: Result) -> str | None:
         path = Path(entry.result).with_name(ENCODER)
-        return path.as_posix() if not result.failure and result.steps == self.run.profile["steps"] else None
+        return path.as_posix() if not (result.failure or entry.paused) else None
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -91,10 +100,11 @@ class Audit:
             *(["knn_test"] if any("knn_test" in r.hits for _, r in self.rows) else []),
         ]
         rows: list[dict[str, Any]] = [
-            {"protocol": self.name(entry)}
+            {"protocol": self.run.protocols[entry.protocol]["name"]}
             | entry.columns
             | {name: getattr(result, name) for name in figures}
             | {"metric": self.metric if self.labelled else None, "profile": self.run.profile["name"]}
+            | {"method": entry.columns.get("method", self.run.profile["method"])}
             | {"steps": result.steps, "threads": result.threads, "status": "failed" if result.failure else "ok"}
             | {"cause": result.failure, "encoder": self._encoder_path(entry, result)}
             for entry, result in self.rows
@@ -104,17 +114,21 @@ class Audit:
     @cached_property
     def spectra(self) -> pd.DataFrame:
         """spectrum.csv."""
+        labels = ["method", "length"] if self.run.command == "compare" else []
         rows = [
-            {"protocol": self.name(entry), "seed": result.seed, "mode": mode, "leak_free": free, "paper": paper}
+            {"protocol": self.run.protocols[entry.protocol]["name"], "seed": result.seed}
+            | {key: entry.columns[key] for key in labels}
+            | {"mode": mode, "leak_free": free, "paper": paper}
             for entry, result in self.rows
-            for mode, (free, paper) in enumerate(zip(result.spectrum, result.paper_spectrum, strict=True), 1)
+            for mode, (free, paper) in enumerate(itertools.zip_longest(result.spectrum, result.paper_spectrum), 1)
         ]
-        return pd.DataFrame(rows, columns=["protocol", "seed", "mode", "leak_free", "paper"])
+        columns = ["protocol", "seed", *labels, "mode", "leak_free", "paper"]
+        return pd.DataFrame(rows, columns=columns).astype({"paper": float})
 
     def encoder(self, protocol: str | None = None, seed: int | None = None) -> Encoder:
         """A trial's encoder: by default the leading protocol's, under its first seed."""
         wanted = protocol or (self.arms[0].name if self.arms else "")
-        for entry, result in self.rows:
+        for entry, result in sorted(self.rows, key=lambda row: -row[1].steps):
             if (
                 self.name(entry) == wanted
                 and seed in (None, result.seed)
@@ -129,17 +143,17 @@ class Audit:
         return self._arms(self.rows)
 
     @property
-    def protocols(self) -> list[Protocol]:
-        """Those that the report spells out."""
-        return [load_protocol(written) for written in self.run.protocols]
+    def protocols(self) -> list[dict[str, Any]]:
+        """Those that the report spells out, as written: a report must not need the user's own transforms."""
+        return self.run.protocols
 
     def _arms(self, rows: list[tuple[Entry, Result]]) -> list[Arm]:
-        arms: dict[int, Arm] = {}
+        arms: dict[tuple[int, str], Arm] = {}
         for entry, result in rows:
             if self._encoder_path(entry, result):
-                arm = arms.setdefault(entry.protocol, Arm(self.name(entry), entry.protocol, []))
+                arm = arms.setdefault((entry.protocol, self.name(entry)), Arm(self.name(entry), entry.protocol, []))
                 arm.results += [] if any(each.seed == result.seed for each in arm.results) else [result]
-        return sorted(arms.values(), key=lambda arm: -arm.mean("knn") if self.labelled else 0)
+        return sorted(arms.values(), key=lambda arm: -arm.mean(self.figure) if self.labelled else 0)
 
     @cached_property
     def _held_out(self) -> dict[str, HeldOut]:
@@ -172,14 +186,18 @@ class Audit:
     def gaps(self) -> dict[str, Estimate | None]:
         """Each other protocol against the leader. Any pair could have been this pair, so all pairs are allowed for."""
         pairs = len(self.arms) * (len(self.arms) - 1) / 2
-        return {arm.name: self.gain(arm, self.arms[0], 0.05 / pairs) for arm in self.arms[1:] if self.labelled}
+        others = self.arms[1:] if self.labelled else []
+        return {arm.name: self.gain(arm, self.arms[0], 0.05 / pairs, self.figure) for arm in others}
 
     @cached_property
     def finding(self) -> list[str]:
         """The verdict in one sentence, then what qualifies it."""
         if not self.arms:
             return ["No trial has finished at full length.", *self._troubles()]
-        return [*self._verdict(), *self._troubles(), self.run.recipe()]
+        return [*self._verdict(), *self._troubles(), self.recipe()]
+
+    def recipe(self) -> str:
+        return self.run.recipe()
 
     def _verdict(self) -> list[str]:
         best = self.arms[0]
@@ -192,6 +210,7 @@ class Audit:
             ]
         learned, images = self.learned(best), len(self.held_out().groups)
         reached = f"{best.name} reaches {self.accuracy(best):.1f} percent {self.metric}"
+        reached = reached if self.figure == "knn" else f"On the validation images, {reached}"
         untrained = f"the untrained encoder's {best.mean('knn_untrained'):.1f}"
         if learned.sign:
             side = "above" if learned.sign > 0 else "below"
@@ -215,7 +234,7 @@ class Audit:
         trailing = "; ".join(f"{name} {gap:+.1f}" for name, gap in behind.items())
         lines = [f"Clearly behind {best}, in points: {trailing}."] if behind else []
         if not level:
-            return [f"{best} is the best of these {len(self.arms)} protocols.", *lines]
+            return [f"{best} is the best of these {len(self.arms)} {self.subjects}.", *lines]
         if all(gap and gap.negligible for gap in level.values()):
             reason = f"Any difference is under {NEGLIGIBLE:g} points."
         else:

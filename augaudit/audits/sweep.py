@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from augaudit.audits.lab import Lab
 from augaudit.audits.run import Arm, Audit, and_list
 from augaudit.audits.stats import NEGLIGIBLE, Estimate, HeldOut
 from augaudit.errors import InputError, suggest
-from augaudit.protocol import Protocol, load_protocol
+from augaudit.protocol import Protocol
 from augaudit.protocol.transforms import TRANSFORMS
 from augaudit.settings import SweepSettings
 from augaudit.trial.result import hit_matrix
@@ -36,6 +37,7 @@ def run_sweep(protocol: Protocol, settings: SweepSettings) -> Path:
     # Noise matters only for advice, which needs labels.
     base_seeds = range(settings.seed, settings.seed + max(settings.seeds, BASE_SEEDS if lab.data.about.classes else 1))
     with lab.open("sweep", [protocol], len(cells) * settings.seeds + len(base_seeds), list(cells)):
+        lab.run.details["now"] = {name: protocol.strength_of(name) for name in names}
         jobs = [lab.enter(lab.job(protocol, seed), transform=None, strength=None) for seed in base_seeds]
         for seed in lab.seeds:
             jobs += [lab.enter(lab.job(cell, seed), transform=name, strength=s) for (name, s), cell in cells.items()]
@@ -95,8 +97,8 @@ class Sweep(Audit):
         return varied
 
     @property
-    def protocols(self) -> list[Protocol]:
-        return [load_protocol(self.run.protocols[0])]
+    def protocols(self) -> list[dict[str, Any]]:
+        return self.run.protocols[:1]
 
     def is_base(self, arm: Arm) -> bool:
         return bool(self.run.resolved[arm.place] == self.run.resolved[0])
@@ -108,16 +110,20 @@ class Sweep(Audit):
             return {}
         arms = {(name, s): arm for name, row in self.varied.items() for s, arm in row.items() if not self.is_base(arm)}
         # The very same answers under a seed show a transform that changes nothing, such as grayscale on grey images.
-        answers = {(result.seed, result.hits["knn"], result.cost) for result in self.base.results}
-        idle = [cell for cell, arm in arms.items() if {(r.seed, r.hits["knn"], r.cost) for r in arm.results} <= answers]
+        answers = {(result.seed, result.hits["knn"], result.dependence) for result in self.base.results}
+        idle = [
+            cell
+            for cell, arm in arms.items()
+            if {(r.seed, r.hits["knn"], r.dependence) for r in arm.results} <= answers
+        ]
         cells = {cell: hit_matrix(arm.results) for cell, arm in arms.items() if cell not in idle}
         return compare(self.held_out(), hit_matrix(self.base.results), cells) | dict.fromkeys(idle, Estimate(0, 0, 0))
 
     @cached_property
     def advice(self) -> list[Advice]:
-        (protocol,) = self.protocols
+        now = self.run.details["now"]
         return [
-            advise(name, protocol.strength_of(name), {s: gain for (of, s), gain in self.gains.items() if of == name})
+            advise(name, now[name], {s: gain for (of, s), gain in self.gains.items() if of == name})
             for name in (self.varied if self.labelled else ())
         ]
 

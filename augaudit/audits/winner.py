@@ -2,6 +2,7 @@
 
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -60,18 +61,18 @@ class Search(Audit):
         gain = self.over_start(self.leader, "knn") if self.leader else None
         return self.leader if not self.start or (gain and gain.sign > 0) else self.start
 
-    @cached_property
+    @property
     def best(self) -> Protocol:
         """best.yaml."""
-        start, place = self.run.protocols[0], self.winner.place if self.winner else 0
-        if not place:
-            return load_protocol(start)
-        source = f"augaudit search from {start['name']} on {self.run.data.title}. {self.run.recipe()}"
-        return load_protocol(self.run.protocols[place] | {"name": f"{start['name'][:190]}-best", "source": source})
+        return load_protocol(self.protocols[0])
 
     @property
-    def protocols(self) -> list[Protocol]:
-        return [self.best]
+    def protocols(self) -> list[dict[str, Any]]:
+        start, place = self.run.protocols[0], self.winner.place if self.winner else 0
+        source = f"augaudit search from {start['name']} on {self.run.data.title}. {self.run.recipe()}"
+        if not place:
+            return [start | {"source": f"Left as it was by {source}"}]
+        return [self.run.protocols[place] | {"name": f"{start['name'][:190]}-best", "source": source}]
 
     @property
     def first_knn(self) -> str:
@@ -129,17 +130,17 @@ class Search(Audit):
         reached = (
             f"It is {self.leader.name} of {tried}, and reaches {self.accuracy(self.leader, 'knn_test'):.1f} percent"
         )
-        return [headline, *doubt, f"It {self._changes()}.", f"{reached} {self.metric} there.", seeds]
+        return [headline, *doubt, f"It {self._changes(self.leader)}.", f"{reached} {self.metric} there.", seeds]
 
-    def _changes(self) -> str:
-        def setting(protocol: Protocol, name: str) -> str:
-            found = [each for each in protocol.find(name) if each.chance]
-            often = f" at p {found[0].p:g}" if found and found[0].natives(0) and found[0].p < 1 else ""
-            return f"{protocol.strength_of(name):g}{often}" if found else ""
+    def _changes(self, arm: Arm) -> str:
+        def setting(number: int, name: str) -> str:
+            values = self.run.details["tried"][str(number)]
+            strength, p = values[f"{name}.strength"], values.get(f"{name}.p", 1)
+            return f"{strength:g}" + (f" at p {p:g}" if p < 1 else "") if strength and p else ""
 
-        start, changes = load_protocol(self.run.protocols[0]), []
+        number, changes = next(e.columns["number"] for e in self.run.entries if e.protocol == arm.place), []
         for name in self.amounts:
-            before, after = setting(start, name), setting(self.best, name)
+            before, after = setting(0, name), setting(number, name)
             if before != after:
                 changed = f"moves {name} from {before} to {after}" if before else f"adds {name} {after}"
                 changes.append(changed if after else f"drops {name}")

@@ -1,6 +1,6 @@
 """The cost, its floor and the two spectra, from the features of views."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
@@ -10,20 +10,23 @@ from augaudit.hfmca import HFMCALoss, cost, decompose, joint_moment, leak_free_s
 
 @dataclass(frozen=True)
 class Dependence:
-    cost: float
-    floor: float
     spectrum: list[float]  # leak-free; its sum is `dependence`
-    paper_spectrum: list[float]  # by algorithm 2, without λ
+    cost: float | None = None
+    floor: float | None = None
+    paper_spectrum: list[float] = field(default_factory=list)  # by algorithm 2, without λ
 
 
 @torch.no_grad()
-def measure_dependence(low: Tensor, loss: HFMCALoss, views: int, alike: Tensor | None = None) -> Dependence:
-    """From Z⁽¹⁾ (N, a multiple of `views`, K), with the loss in eval mode.
+def measure_dependence(low: Tensor, loss: HFMCALoss | None, alike: Tensor | None = None) -> Dependence:
+    """From Z⁽¹⁾ (N, a multiple of L, K), with the loss in eval mode. Without a loss there is only the spectrum.
 
     `alike` are features of identically distributed views, if those in `low` are of several kinds.
     """
+    spectrum = leak_free_spectrum(low if alike is None else alike).tolist()
+    if loss is None:
+        return Dependence(spectrum)
     k, lam = low.shape[-1], loss.fmca.lam
-    true = low.reshape(-1, views, k)
+    true = low.reshape(-1, loss.views, k)
     # Each place in the head's input keeps its kind of view, but takes it from a random image.
     order = torch.rand(true.shape[:2], generator=torch.Generator().manual_seed(0)).argsort(0)
     dealt = true.gather(0, order.to(low.device)[..., None].expand_as(true))
@@ -31,6 +34,6 @@ def measure_dependence(low: Tensor, loss: HFMCALoss, views: int, alike: Tensor |
     return Dependence(
         cost=cost(joint, k, lam).item(),
         floor=cost(unrelated, k, lam).item(),
-        spectrum=leak_free_spectrum(low if alike is None else alike).tolist(),
+        spectrum=spectrum,
         paper_spectrum=decompose(joint, k).spectrum.tolist(),
     )

@@ -26,7 +26,7 @@ class HFMCALoss(nn.Module):
         self, features: int, views: int, lam: float = 0.1, beta: float = 0.0, hidden: int = 256, skip: bool = True
     ) -> None:
         super().__init__()
-        self.skip = skip
+        self.views, self.skip = views, skip
         self.head = mlp(views * features, hidden, hidden, features)
         self.scale_f, self.scale_g = (nn.BatchNorm1d(features, affine=False) for _ in range(2))
         self.fmca = FMCALoss(features, lam=lam, beta=beta)

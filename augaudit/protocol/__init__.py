@@ -1,7 +1,9 @@
 """Protocols: the YAML spec, its transforms, and the pipeline that it compiles to."""
 
+from augaudit.protocol.exports import export
 from augaudit.protocol.load import ProtocolLike, load_protocol, presets
 from augaudit.protocol.pipeline import Views, compile_protocol
 from augaudit.protocol.spec import Protocol
+from augaudit.protocol.transforms import Transform
 
-__all__ = ["Protocol", "ProtocolLike", "Views", "compile_protocol", "load_protocol", "presets"]
+__all__ = ["Protocol", "ProtocolLike", "Transform", "Views", "compile_protocol", "export", "load_protocol", "presets"]

@@ -1,7 +1,7 @@
 """From a file, a preset's name or a dict to a Protocol, with every error at once."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,8 @@ import yaml
 from pydantic import BaseModel, ValidationError
 
 from augaudit.errors import InputError, listing, suggest
+from augaudit.protocol import solo_learn
+from augaudit.protocol.callables import protocol_of
 from augaudit.protocol.spec import Bounds, Kind, Protocol, UnknownName
 from augaudit.protocol.transforms import TRANSFORMS
 
@@ -16,7 +18,7 @@ MAX_BYTES = 100_000
 MAX_DEPTH = 16
 MAX_VALUES = 20_000
 
-ProtocolLike = str | os.PathLike[str] | Mapping[str, Any] | Protocol
+ProtocolLike = str | os.PathLike[str] | Mapping[str, Any] | Protocol | Callable[..., Any]
 Place = tuple[str | int, ...]
 
 
@@ -28,11 +30,15 @@ def presets() -> dict[str, Path]:
 
 
 def load_protocol(source: ProtocolLike) -> Protocol:
-    """Read a YAML file, a preset by its name, or a dict of the same shape as a file."""
+    """Read a YAML file (ours or solo-learn's), a preset by its name, a dict shaped like a file, or a callable."""
     if isinstance(source, Protocol):
         return source
     if isinstance(source, Mapping):
         return _Document("protocol").validate(dict(source))
+    if callable(source):
+        return protocol_of(source)
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"a protocol is a path, a preset's name, a dict or a callable, got {type(source).__name__}")
     path = Path(source).expanduser()
     if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on an overlong name)
         if str(source).lower() not in presets():
@@ -110,11 +116,12 @@ class _Document:
         return items
 
     def validate(self, content: Any) -> Protocol:
+        theirs = solo_learn.recognise(content)
         try:
-            protocol = Protocol.model_validate(content)
+            protocol = solo_learn.read(content, Path(self.title).stem) if theirs else Protocol.model_validate(content)
         except ValidationError as failure:
             for error in failure.errors():
-                place, message = _explain(error)
+                place, message = _explain(error, solo_learn.owner_of if theirs else _owner_of)
                 known = next((place[:n] for n in range(len(place), -1, -1) if place[:n] in self.lines), None)
                 self.problems.append((0 if known is None else self.lines[known], place, message))
         if not self.problems:
@@ -133,8 +140,14 @@ def _path(place: Place) -> str:
     return f"{text.removeprefix('.')}: " if text else ""
 
 
-def _explain(error: Any) -> tuple[Place, str]:
-    """One of pydantic's errors in a protocol's terms."""
+def _owner_of(place: Any) -> type[BaseModel]:
+    if len(place) == 1:
+        return Protocol
+    return Bounds if place[0] == "search" else TRANSFORMS.get(place[-2], Kind)
+
+
+def _explain(error: Any, owner_of: Callable[[Place], type[BaseModel]]) -> tuple[Place, str]:
+    """One of pydantic's errors in a protocol's terms. `owner_of` gives the model that a key should belong to."""
     place, cause = error["loc"], error.get("ctx", {}).get("error")
     if isinstance(cause, UnknownName):
         return place[:-1] if place[-1] == "[key]" else (*place, cause.name), str(cause)
@@ -146,9 +159,7 @@ def _explain(error: Any) -> tuple[Place, str]:
             return place, "a stray number; write decimals with a point, as in 0.5"
         if ":" in key:
             return place, "put a space after the colon"
-        owner: type[BaseModel] = Protocol if len(place) == 1 else TRANSFORMS.get(place[-2], Kind)
-        owner = Bounds if len(place) > 1 and place[0] == "search" else owner
-        return place, f"unknown key; {suggest(key, owner.model_fields)}"
+        return place, f"unknown key; {suggest(key, owner_of(place).model_fields)}"
     if error["type"] == "model_type":
         example = "{strength: 0.5}" if place and place[-1] in TRANSFORMS else "'transforms:' and a list"
         return place, f"expected keys with values, such as {example}"

@@ -13,7 +13,6 @@ from augaudit.protocol import kernels
 from augaudit.protocol.load import ProtocolLike, load_protocol
 from augaudit.protocol.spec import Kind, Protocol
 from augaudit.protocol.transforms import Frame, Transform
-from augaudit.protocol.transforms.geometry import Crop
 
 CPU_CHUNK = 2**21  # floats in one pass, so that the pictures stay in the processor's cache
 DEVICE_CHUNK = 2**27
@@ -114,8 +113,7 @@ class Views(nn.Module):
 
     @torch.no_grad()
     def _render(self, kind: Kind, images: Tensor, rows: np.ndarray, aspect: np.ndarray, seed: Sequence[int]) -> Tensor:
-        size = max(1, round(self.size * kind.size))
-        steps = [transform for transform in kind.transforms if transform.chance]
+        size, steps = kind.side(self.size), kind.active
         # A stream for each transform: two protocols under one seed share the draws of what they have in common.
         names = [transform.name for transform in steps]
         streams = [
@@ -135,6 +133,22 @@ class Views(nn.Module):
         return parts[0] if len(parts) == 1 else torch.cat(parts)
 
 
+class Places(Views):
+    """Where in its image each pixel of a view comes from, along one axis. A seed gives the views that `Views` gives."""
+
+    def __init__(self, protocol: Protocol, size: int, axis: int) -> None:
+        super().__init__(protocol, size)
+        self.axis = axis
+        self.kinds = [
+            kind.model_copy(update={"transforms": [each for each in kind.transforms if each.moves]})
+            for kind in self.kinds
+        ]
+
+    def draw(self, images: Tensor, count: int, **options: Any) -> Tensor:
+        ramp = torch.linspace(0, 1, images.shape[2 + self.axis], device=images.device)
+        return super().draw(ramp.unsqueeze(1 - self.axis).expand(images.shape), count, **options)
+
+
 def _aspect(images: Tensor) -> np.ndarray:
     return np.full(len(images), images.shape[3] / images.shape[2])
 
@@ -143,11 +157,10 @@ def _transform(
     views: Tensor, steps: list[Transform], streams: list[np.random.Generator], aspect: np.ndarray, size: int
 ) -> Tensor:
     """Apply the steps in order. Pictures keep all their pixels until the crop, if there is one."""
-    if not any(isinstance(step, Crop) for step in steps):
+    if not any(step.resizes for step in steps):
         views = kernels.resize(views, size)
     for step, rng in zip(steps, streams, strict=True):
-        crops = isinstance(step, Crop)
-        if not crops:
+        if not step.resizes:
             views = kernels.resize(views, max(views.shape[2:]))
         chosen = np.flatnonzero(rng.random(len(views)) < step.chance)
         frame = Frame(views.shape[2], views.shape[3], aspect[chosen], size)
@@ -156,10 +169,10 @@ def _transform(
             views = step.apply(views, **draws)
         else:
             source, where = views, send(chosen, views.device)
-            views = kernels.resize(views, size) if crops else views
+            views = kernels.resize(views, size) if step.resizes else views
             if len(chosen):
                 views.index_copy_(0, where, step.apply(source.index_select(0, where), **draws))
-        if crops:
+        if step.resizes:
             aspect = np.ones(len(views))
     return views
 

@@ -65,6 +65,17 @@ class Kind(Strict):
     size: Annotated[float, BeforeValidator(lambda value: number(value, 0.05, 1))] = 1.0
     transforms: Transforms
 
+    def side(self, full: int) -> int:
+        return max(1, round(full * self.size))
+
+    @property
+    def active(self) -> list[Transform]:
+        return [each for each in self.transforms if each.chance]
+
+    @property
+    def crops(self) -> bool:
+        return any(each.resizes for each in self.active)
+
 
 class Bounds(Strict):
     """What a search may do to one transform: a range to search, or one value to hold."""
@@ -143,7 +154,7 @@ class Protocol(Strict):
             {
                 "count": kind.count,
                 "size": kind.size,
-                "transforms": [{each.name: each.resolved()} for each in kind.transforms if each.chance],
+                "transforms": [{each.name: each.resolved()} for each in kind.active],
             }
             for kind in self.kinds
         ]
@@ -153,4 +164,13 @@ class Protocol(Strict):
         return {"version": VERSION, "name": self.name} | self.model_dump(mode="json", exclude_defaults=True)
 
     def to_yaml(self) -> str:
-        return yaml.safe_dump(self.written(), sort_keys=False, default_flow_style=None, allow_unicode=True, width=120)
+        return as_yaml(self.written())
+
+    @property
+    def foreign(self) -> list[str]:
+        """The names of the transforms that run the user's own code."""
+        return [each.name for kind in self.kinds for each in kind.active if not each.built_in()]
+
+
+def as_yaml(content: Any) -> str:
+    return yaml.safe_dump(content, sort_keys=False, default_flow_style=None, allow_unicode=True, width=120)

@@ -7,13 +7,14 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from augaudit import files
 from augaudit.audits.run import Audit
-from augaudit.report import run, search, sweep
+from augaudit.protocol.spec import as_yaml
+from augaudit.report import compare, run, search, sweep
 from augaudit.report.figures import Picture, data_uri
 from augaudit.report.sheet import sheet
 from augaudit.report.tables import Table, to_csv
 
 # Each command has its own tables, pictures and extra files.
-PARTS: dict[str, Any] = {"run": run, "sweep": sweep, "search": search}
+PARTS: dict[str, Any] = {"run": run, "sweep": sweep, "search": search, "compare": compare}
 
 
 def _samples(audit: Audit) -> list[Picture]:
@@ -42,7 +43,7 @@ def write_report(audit: Audit, images: bool = True) -> None:
         run=audit.run,
         tables=tables_of(audit),
         pictures=part.pictures(audit, _samples(audit) if images else []),
-        protocols=audit.protocols,
+        protocols={each["name"]: as_yaml(each) for each in audit.protocols},
         hardware=sorted({result.hardware for _, result in audit.rows}),
     )
     files.write(audit.report, page)

@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 
 from augaudit.audits.run import Arm, Audit
 from augaudit.report.figures import BLUE, GREY, Picture, curve_frame, drawing, short
-from augaudit.report.tables import Table, dependence_cells
+from augaudit.report.tables import Table, dependence_cells, dependence_note
 
 
 def tables(audit: Audit) -> list[Table]:
@@ -44,28 +44,26 @@ def tables(audit: Audit) -> list[Table]:
             f"{audit.metric[0].upper()}{audit.metric[1:]}, percent",
             accuracy,
             "Validation images are classified by their nearest training images in the encoder's features. Untrained is "
-            "the same encoder before training; Eigenfunctions is KNN on HFMCA's normalised outputs.",
+            "the same encoder before training; Eigenfunctions is KNN on its normalised outputs.",
         ),
         Table(
             "Dependence between views",
             dependence,
-            "Measured on validation images. Cost is the paper's measure, and floor is the cost of views of unrelated "
-            "images. Dependence counts the features that two views share. All three tell how strong a protocol is, "
-            "not how good. ± is a 95% interval over seeds.",
+            f"Measured on validation images. {dependence_note(audit.arms[0])} ± is a 95% interval over seeds.",
         ),
     ]
     return [table for table in both if table.rows]
 
 
 def _lines(ax: Axes, arms: Sequence[Arm], frames: Sequence[pd.DataFrame], x: str, styles: dict[str, str]) -> None:
-    """For each arm, the mean over seeds of two columns: one solid, one dashed."""
+    """For each arm, the mean over seeds of one or two columns: solid, then dashed."""
     colours = sns.color_palette("colorblind" if len(arms) <= 10 else "husl", len(arms))
     for frame, colour in zip(frames, colours, strict=True):
-        for column, dashes in zip(styles, ("-", "--"), strict=True):
+        for column, dashes in zip(styles, ("-", "--"), strict=False):
             marker = "o" if frame[x].nunique() == 1 else None
             sns.lineplot(frame, x=x, y=column, color=colour, linestyle=dashes, marker=marker, errorbar=None, ax=ax)
     handles = [Line2D([], [], color=colour) for colour in colours] + [
-        Line2D([], [], color=GREY, ls=s) for s in ("-", "--")
+        Line2D([], [], color=GREY, ls=s) for s in ("-", "--")[: len(styles)]
     ]
     ax.legend(handles, [*(short(arm.name) for arm in arms), *styles.values()], loc="upper left", bbox_to_anchor=(1, 1))
 
@@ -101,14 +99,17 @@ def _costs(arms: Sequence[Arm]) -> Picture:
 
 
 def _spectrum(audit: Audit, arms: Sequence[Arm]) -> Picture:
+    paper = arms[0].has_cost
     picture = Picture(
         "Spectrum",
         "Each mode is a feature that views of one image share: 1 is fully, 0 not at all. Many modes near 1 mean an "
-        "easy task. The paper's spectrum lies higher, because its head sees the very views that it is compared with.",
+        "easy task."
+        + " The paper's spectrum lies higher, because its head sees the very views that it is compared with."
+        * paper,
     )
     with drawing(picture) as (ax,):
         frames = [audit.spectra[audit.spectra["protocol"] == arm.name] for arm in arms]
-        _lines(ax, arms, frames, "mode", {"leak_free": "leak-free", "paper": "the paper's"})
+        _lines(ax, arms, frames, "mode", {"leak_free": "leak-free"} | ({"paper": "the paper's"} if paper else {}))
         ax.set(xlabel="mode", ylabel="eigenvalue σ", ylim=(min(-0.03, ax.get_ylim()[0]), 1.03))
     return picture
 
@@ -134,8 +135,8 @@ def _growth(arms: Sequence[Arm]) -> Picture:
 def pictures(audit: Audit, samples: list[Picture]) -> list[Picture]:
     arms = audit.arms
     ranking = [_ranking(audit)] if audit.gaps else []
-    training = [_costs(arms), _spectrum(audit, arms), _growth(arms)] if arms else []
-    return [*ranking, *samples, *training]
+    costs = [_costs(arms)] if arms and arms[0].has_cost else []
+    return [*ranking, *samples, *costs, *([_spectrum(audit, arms), _growth(arms)] if arms else [])]
 
 
 def extras(audit: Audit) -> dict[str, str]:

@@ -4,6 +4,7 @@ import seaborn as sns
 from matplotlib.ticker import MaxNLocator
 
 from augaudit.audits.winner import Search
+from augaudit.protocol.spec import as_yaml
 from augaudit.report.figures import BLUE, Picture, drawing
 from augaudit.report.tables import Table, seed_mean, to_csv
 
@@ -98,5 +99,5 @@ def pictures(search: Search, samples: list[Picture]) -> list[Picture]:
 
 def extras(search: Search) -> dict[str, str]:
     return {"trials.csv": to_csv(search.trials)} | (
-        {} if search.unfinished or not search.arms else {"best.yaml": search.best.to_yaml()}
+        {} if search.unfinished or not search.arms else {"best.yaml": as_yaml(search.protocols[0])}
     )

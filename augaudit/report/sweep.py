@@ -6,7 +6,7 @@ import seaborn as sns
 from augaudit.audits.sweep import Sweep
 from augaudit.report import figures
 from augaudit.report.figures import BLUE, GREY, Picture, drawing
-from augaudit.report.tables import Table, dependence_cells, to_csv
+from augaudit.report.tables import Table, dependence_cells, dependence_note, to_csv
 
 
 def tables(sweep: Sweep) -> list[Table]:
@@ -23,10 +23,8 @@ def tables(sweep: Sweep) -> list[Table]:
         found.append(Table(name, rows))
     if found:
         found[0].note = (
-            f"The KNN column is {sweep.metric} in percent, and Gain is over the protocol as it is. "
-            * sweep.labelled
-            + "Cost is the paper's measure, floor the cost of unrelated views, and dependence the number of features "
-            "that views share."
+            f"The KNN column is {sweep.metric} in percent, and Gain is over the protocol as it is. " * sweep.labelled
+            + dependence_note(sweep.arms[0])
         )
     return found
 
@@ -102,7 +100,7 @@ def pictures(sweep: Sweep, samples: list[Picture]) -> list[Picture]:
     accuracy = (
         [_by_strength(sweep, "knn"), _trade_off(sweep)] if sweep.labelled else [_by_strength(sweep, "dependence")]
     )
-    return [*accuracy, _costs(sweep), *samples]
+    return [*accuracy, *([_costs(sweep)] if sweep.arms[0].has_cost else []), *samples]
 
 
 def _latex(sweep: Sweep) -> str:

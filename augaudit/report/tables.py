@@ -23,7 +23,15 @@ def seed_mean(arm: Arm, figure: str) -> str:
 
 
 def dependence_cells(arm: Arm) -> dict[str, str]:
-    return {figure.capitalize(): seed_mean(arm, figure) for figure in ("cost", "floor", "dependence")}
+    figures = ("cost", "floor", "dependence") if arm.has_cost else ("dependence",)
+    return {figure.capitalize(): seed_mean(arm, figure) for figure in figures}
+
+
+def dependence_note(arm: Arm) -> str:
+    cost = "Cost is the paper's measure, and floor is the cost of views of unrelated images. " * arm.has_cost
+    return (
+        f"{cost}Dependence counts the features that two views share. It tells how strong a protocol is, not how good."
+    )
 
 
 def _as_text(cell: Any) -> Any:

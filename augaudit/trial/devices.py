@@ -1,13 +1,15 @@
 """Where a trial runs, and in what precision."""
 
 import platform
+from dataclasses import dataclass
+from typing import Self
 
 import torch
 
 from augaudit.errors import InputError
 
 
-def pick_device(name: str | None) -> torch.device:
+def _pick(name: str | None) -> torch.device:
     """The named device, or CUDA if there is any. Plain `cuda` leaves the choice among GPUs to the workers."""
     try:
         device = torch.device((name or ("cuda" if torch.cuda.is_available() else "cpu")).lower())
@@ -19,7 +21,7 @@ def pick_device(name: str | None) -> torch.device:
     return device
 
 
-def has_bfloat16(device: torch.device) -> bool:
+def _has_bfloat16(device: torch.device) -> bool:
     """Only where the hardware does it: emulated, it is slower than float32."""
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
@@ -31,3 +33,15 @@ def device_name(device: torch.device) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
     return str(torch.cpu.get_capabilities().get("cpu_name") or platform.machine())
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: torch.device
+    bfloat16: bool
+    name: str
+
+    @classmethod
+    def here(cls, name: str | None) -> Self:
+        device = _pick(name)
+        return cls(device, _has_bfloat16(device), device_name(device))

@@ -35,7 +35,7 @@ class Encoder(nn.Module):
         architecture = Architecture(**profile["architecture"])
         k = architecture.features
         self.network = Network(architecture)
-        self.loss = HFMCALoss(k, profile["views"], profile["lam"], profile["beta"], skip=profile["skip"])
+        self.loss = HFMCALoss(k, profile["measured_together"], profile["lam"], profile["beta"], skip=profile["skip"])
         for name, shape in (("spectrum", (k,)), ("f_basis", (k, k)), ("g_basis", (k, k))):
             self.register_buffer(name, torch.zeros(shape))
 
@@ -56,8 +56,8 @@ class Encoder(nn.Module):
         return self.network.features(self.prepare(images))
 
     def low(self, features: Tensor) -> Tensor:
-        """Z⁽¹⁾ from backbone features."""
-        return self.loss.low(self.network.projector(features))
+        """Z⁽¹⁾ (..., K) from backbone features."""
+        return self.loss.low(self.network.projector(features.flatten(0, -2))).unflatten(0, features.shape[:-1])
 
     def eigenfunctions(self, images: Tensor) -> Tensor:
         """Algorithm 2's f̂ (N, K): orthonormal on training views, in the order of `spectrum`."""

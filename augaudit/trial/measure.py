@@ -42,18 +42,18 @@ class Measures:
         return self._features[name]
 
     def _of_views(self, rows: np.ndarray, total: int, stream: int, alike: bool = False) -> Iterator[Tensor]:
-        """Z⁽¹⁾ (n, count, K) of about `total` views: the fewer the images, the more sets of L views of each."""
-        views, each = Views(self.trial.protocol, self.profile.size), self.profile.views
+        """Backbone features (n, L, width) of about `total` views: the fewer the images, the more sets of each."""
+        views, each = Views(self.trial.protocol, self.profile.size), self.profile.measured_together
         sets = max(1, total // (len(rows) * each))
         for batch in self.feed.views(views, rows.repeat(sets), each, [self.trial.seed, stream], alike):
-            yield self.encoder.low(self._embed(batch.flatten(0, 1))).view(*batch.shape[:2], -1)
+            yield self._embed(batch.flatten(0, 1)).unflatten(0, batch.shape[:2])
 
     @torch.no_grad()
     def fit_eigenfunctions(self) -> None:
         """Re-estimate the moments on training images, and keep their decomposition in the encoder."""
         encoder, most = self.encoder, self.profile.basis_images
         total, count = torch.zeros(()), 0
-        for low in self._of_views(self.feed.train[:most], self.profile.measured_views // 2, BASIS):
+        for low in map(encoder.low, self._of_views(self.feed.train[:most], self.profile.measured_views // 2, BASIS)):
             total, count = total + len(low) * joint_moment(low, encoder.loss.high(low)), count + len(low)
         for name, value in vars(decompose(total / count, len(encoder.spectrum))).items():
             encoder.get_buffer(name).copy_(value)
@@ -62,16 +62,19 @@ class Measures:
     def dependence(self) -> dict[str, Any]:
         """On validation images, which training never saw."""
         total = self.profile.measured_views
-        rows = self.data.val.rows[: total // self.profile.views]
+        rows = self.data.val.rows[: total // self.profile.measured_together]
 
         def features(alike: bool) -> Tensor:
-            return torch.cat([*self._of_views(rows, total, HELD_OUT, alike)]).view(
-                len(rows), -1, len(self.encoder.spectrum)
+            return (
+                torch.cat([*self._of_views(rows, total, HELD_OUT, alike)]).flatten(0, 1).unflatten(0, (len(rows), -1))
             )
 
-        alike = features(True) if len(self.trial.protocol.kinds) > 1 else None
-        found = measure_dependence(features(False), self.encoder.loss, self.profile.views, alike)
-        return vars(found) | {"dependence": sum(found.spectrum)}
+        ordered, encoder = features(False), self.encoder
+        alike = features(True) if len(self.trial.protocol.kinds) > 1 else ordered
+        loss = encoder.loss if self.profile.method == "hfmca" else None
+        found = measure_dependence(encoder.low(ordered), loss, encoder.low(alike))
+        backbone = measure_dependence(alike, None) if self.profile.architecture.projector else found
+        return vars(found) | {"dependence": sum(found.spectrum), "backbone_dependence": sum(backbone.spectrum)}
 
     @torch.no_grad()
     def knn(self, split: str, through: Callable[[Tensor], Tensor] = lambda features: features) -> np.ndarray:

@@ -32,17 +32,23 @@ class Backbone(nn.Module):
         for layer in self.modules():
             if isinstance(layer, nn.Conv2d):  # well conditioned under every seed, at the scale of torch's default
                 nn.init.orthogonal_(layer.weight, 3**-0.5)
-        # Without a projector the loss leaves each feature's mean and scale to chance, and KNN would depend on them.
-        self.norm = nn.Identity() if architecture.projector else nn.BatchNorm1d(width, affine=False)
+        # The narrow network has no projector, so the loss leaves its features' means and scales to chance.
+        self.norm = nn.BatchNorm1d(width, affine=False) if self.stem == "whitening" else nn.Identity()
 
     def forward(self, x: Tensor) -> Tensor:
+        return self.pool(self.maps(x))
+
+    def pool(self, maps: Tensor) -> Tensor:
+        return self.norm(maps.movedim(1, -1).mean((1, 2)).float())
+
+    def maps(self, x: Tensor) -> Tensor:
         x = self.bn1(self._whiten(x) if self.stem == "whitening" else self.conv1(x)).relu_()
         if self.stem == "imagenet":
             x = F.max_pool2d(x, 3, 2, 1)
         blocks = [block for block in self.modules() if isinstance(block, BasicBlock)]
         while blocks and not winograd.suits(x, blocks):
             x = blocks.pop(0)(x)
-        return self.norm(winograd.pooled(x, blocks) if blocks else x.mean((2, 3)).float())
+        return winograd.through(x, blocks) if blocks else x
 
     def _whiten(self, x: Tensor) -> Tensor:
         """Fixed filters, pooled before anything that needs a backward pass. The second half negates the first."""
@@ -77,14 +83,22 @@ class Network(nn.Module):
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def standardise(self, views: Tensor) -> Tensor:
-        return (views - self.mean).div_(self.std).expand(-1, 3, -1, -1)
+        return (views - self.mean).div_(self.std).expand(-1, 3, -1, -1).contiguous(memory_format=torch.channels_last)
 
     def features(self, views: Tensor) -> Tensor:
-        return self.backbone(self.standardise(views).contiguous(memory_format=torch.channels_last))
+        return self.backbone(self.standardise(views))
+
+    def _precision(self, views: Tensor) -> torch.autocast:
+        mixed = self.mixed and self.training
+        return torch.autocast("cuda" if views.is_cuda else "cpu", torch.bfloat16, mixed, cache_enabled=False)
+
+    def maps(self, views: Tensor) -> Tensor:
+        """The backbone's features before pooling."""
+        with self._precision(views):
+            return self.backbone.maps(self.standardise(views))
 
     def forward(self, views: Tensor) -> Tensor:
-        mixed = self.mixed and self.training
-        with torch.autocast("cuda" if views.is_cuda else "cpu", torch.bfloat16, mixed, cache_enabled=False):
+        with self._precision(views):
             return self.projector(self.features(views)).float()
 
     @torch.no_grad()

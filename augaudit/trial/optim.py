@@ -56,14 +56,14 @@ class Muon(torch.optim.Optimizer):
 class Optimiser:
     """The profile's optimisers as one, with the learning rate as a function of the step."""
 
-    def __init__(self, network: nn.Module, loss: nn.Module, profile: Profile, dtype: torch.dtype) -> None:
+    def __init__(self, network: nn.Module, method: nn.Module, profile: Profile, dtype: torch.dtype) -> None:
         self.profile = profile
-        weights = [weight for weight in network.parameters() if weight.requires_grad]
+        weights, heads = ([each for each in part.parameters() if each.requires_grad] for part in (network, method))
         self.parts: list[torch.optim.Optimizer]
         if profile.optimiser == "sgd":
-            self.parts = [torch.optim.SGD([*weights, *loss.parameters()], profile.lr, 0.9, weight_decay=profile.decay)]
+            self.parts = [torch.optim.SGD([*weights, *heads], profile.lr, 0.9, weight_decay=profile.decay)]
         else:
-            rest = [*(weight for weight in weights if weight.ndim == 1), *loss.parameters()]
+            rest = [*(weight for weight in weights if weight.ndim == 1), *heads]
             self.parts = [
                 Muon((weight for weight in weights if weight.ndim > 1), profile.lr, profile.decay, dtype),
                 torch.optim.AdamW(rest, profile.other_lr, weight_decay=0, fused=not rest[0].is_meta),

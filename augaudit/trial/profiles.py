@@ -47,6 +47,12 @@ class Profile:
     measured_views: int = 2**14  # for the held-out cost and spectrum
     basis_images: int | None = 2**13  # for the eigenfunctions; None is all
     reads_test: bool = False
+    method: str = "hfmca"
+
+    @property
+    def measured_together(self) -> int:
+        """Views of an image in the measures: HFMCA's number, whatever the method."""
+        return self.views if self.method == "hfmca" else PROFILES[self.name].views
 
 
 PROFILES = {
@@ -103,11 +109,29 @@ def data_budget(name: str, size: int | None) -> Budget:
     return Budget(side) if name == "quick" else Budget(side, images=250_000, bytes=2**33)
 
 
+def for_method(profile: Profile, method: str) -> Profile:
+    """A rival brings its own heads and number of views. It sees as many views a step, or under `paper` as many images.
+
+    Its encoder keeps HFMCA's head untrained, which is the views' mean, for the eigenfunctions.
+    """
+    if method == "hfmca":
+        return profile
+    views = 4 if method == "fastsiam" else 2
+    batch = profile.batch if profile.name == "paper" else profile.batch * profile.views // views
+    architecture = replace(profile.architecture, projector=())
+    return replace(profile, method=method, views=views, batch=batch, architecture=architecture, skip=True)
+
+
 def fit_profile(
-    name: str, data: Data, size: int | None = None, steps: int | None = None, epochs: float | None = None
+    name: str,
+    data: Data,
+    size: int | None = None,
+    steps: int | None = None,
+    epochs: float | None = None,
+    method: str = "hfmca",
 ) -> Profile:
     """The named profile, made definite for this data."""
-    profile = PROFILES[name]
+    profile = for_method(PROFILES[name], method)
     size = size or (max(8, min(profile.size, data.about.side)) if name == "standard" else profile.size)
     batch = min(profile.batch, len(data.train))
     if not steps and (epochs or not profile.steps):

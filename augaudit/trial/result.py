@@ -33,8 +33,8 @@ class Point(BaseModel):
     """The state of training, measured on the batches just before a step."""
 
     step: int
-    cost: float
-    floor: float
+    cost: float | None
+    floor: float | None
     spectrum: list[float]
 
 
@@ -51,6 +51,7 @@ class Result(Stored):
     cost: float | None = None
     floor: float | None = None
     dependence: float | None = None
+    backbone_dependence: float | None = None  # the same, unless HFMCA has a projector
     spectrum: list[float] = []  # leak-free
     paper_spectrum: list[float] = []
     curve: list[Point] = []

@@ -103,10 +103,12 @@ class Runner:
             return fields
         ranks = {"knn": measures.knn("val")}
         if not job.stop:
-            if (start := (trial.profile, trial.seed)) not in self._untrained:
+            if (
+                start := (trial.profile.name, trial.profile.architecture, trial.profile.size, trial.seed)
+            ) not in self._untrained:
                 untrained = initial_encoder(trial, self.feed, data.about)
                 self._untrained[start] = Measures(trial, untrained, data, self.feed).knn("val")
             ranks |= {"knn_untrained": self._untrained[start], "knn_eigen": measures.eigen_knn()}
-        if job.test:
+        if job.test and len(data.test.labelled()):
             ranks["knn_test"] = measures.knn("test")
         return fields | knn_figures(data, ranks)

@@ -16,9 +16,11 @@ class Trial:
     seed: int
     device: str = "cpu"  # its kind
     bfloat16: bool = False
+    occasion: str = ""  # new for each command if the protocol runs the user's code, whose changes no hash would see
 
     def facts(self) -> dict[str, Any]:
-        return vars(self) | {"recipe": RECIPE, "protocol": self.protocol.resolved(), "profile": asdict(self.profile)}
+        profile = asdict(self.profile) | {"measured_together": self.profile.measured_together}
+        return vars(self) | {"recipe": RECIPE, "protocol": self.protocol.resolved(), "profile": profile}
 
     @property
     def key(self) -> str:

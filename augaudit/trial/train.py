@@ -3,7 +3,8 @@
 import io
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import torch
@@ -13,10 +14,11 @@ from augaudit import files
 from augaudit.data import About
 from augaudit.errors import TrialError
 from augaudit.evaluation.dependence import measure_dependence
-from augaudit.protocol import Views
+from augaudit.protocol.pipeline import Places, Views
 from augaudit.trial.encoder import Encoder
 from augaudit.trial.feed import Feed
 from augaudit.trial.graphs import graphed
+from augaudit.trial.methods import HFMCA, Method, VICRegL, rival
 from augaudit.trial.optim import Optimiser
 from augaudit.trial.result import Point
 from augaudit.trial.spec import Trial
@@ -27,10 +29,16 @@ FIT_PIXELS = 2**21  # of the images that set the initial statistics
 CHECKPOINT_SECONDS = 15.0
 
 
+@contextmanager
+def _seeded(seed: int) -> Iterator[None]:
+    with torch.random.fork_rng([]):
+        torch.default_generator.manual_seed(seed)
+        yield
+
+
 def initial_encoder(trial: Trial, feed: Feed, about: About) -> Encoder:
     """The same for every protocol under one seed."""
-    with torch.random.fork_rng([]):
-        torch.default_generator.manual_seed(trial.seed)
+    with _seeded(trial.seed):
         encoder = Encoder(trial.facts() | {"channels": about.channels, "windows": about.windows})
     size = trial.profile.size
     encoder.to(feed.device).network.fit(feed.plain(feed.train[: max(256, FIT_PIXELS // size**2)], size))
@@ -44,33 +52,37 @@ class Training:
         self.trial, self.encoder, self.feed = trial, encoder, feed
         profile = trial.profile
         encoder.network.mixed = trial.bfloat16
-        if feed.device.type == "cuda":
+        self.method: Method = HFMCA(profile, encoder.loss)
+        if profile.method != "hfmca":
+            with _seeded(trial.seed):
+                self.method = rival(profile, encoder.network).to(feed.device).train()
+        elif feed.device.type == "cuda":
             shape = profile.batch * profile.views, feed.pixels.shape[1], profile.size, profile.size
             encoder.network = graphed(encoder.network, (profile.architecture, trial.bfloat16), shape)
         dtype = torch.bfloat16 if trial.bfloat16 else torch.float32
-        self.optimiser = Optimiser(encoder.network, encoder.loss, profile, dtype)
+        self.optimiser = Optimiser(encoder.network, self.method, profile, dtype)
         self.step, self.seconds = 0, 0.0
         self.curve: list[Point] = []
         self.recent: list[Tensor] = []  # the features behind the curve's next point
 
-    def learn(self, views: Tensor) -> Tensor:
-        """One step, in which the host never waits for the device. Returns the views' Z⁽¹⁾."""
-        network, loss, profile = self.encoder.network, self.encoder.loss, self.trial.profile
-        low = loss.low(network(views).view(profile.batch, profile.views, -1))
-        loss.fmca(low, loss.high(low)).backward()
+    def learn(self, views: Tensor, *places: Tensor) -> Tensor:
+        """One step. Under HFMCA the host never waits for the device. Returns the views' Z⁽¹⁾."""
+        loss, low = self.method(self.encoder.network, views, *places)
+        loss.backward()
         self.optimiser.step(self.step)
         self.step += 1
         return low.detach()
 
     def run(self, until: int, checkpoint: Path | None, advance: Callable[[int], None]) -> None:
         trial, profile = self.trial, self.trial.profile
-        views = Views(trial.protocol, profile.size)
-        batches = self.feed.batches(views, profile.views, profile.batch, trial.seed, self.step)
+        sources = [Views(trial.protocol, profile.size)]
+        sources += [Places(trial.protocol, profile.size, axis) for axis in (0, 1) if isinstance(self.method, VICRegL)]
+        batches = [self.feed.batches(each, profile.views, profile.batch, trial.seed, self.step) for each in sources]
         interval, window = math.ceil(profile.steps / POINTS), math.ceil(POINT_IMAGES / profile.batch)
         began, saved = time.monotonic() - self.seconds, time.monotonic()
         self.encoder.train()
         while self.step < until:
-            self.recent = [*self.recent, self.learn(next(batches))][-min(window, interval) :]
+            self.recent = [*self.recent, self.learn(*map(next, batches))][-min(window, interval) :]
             advance(1)
             if self.step % interval == 0 or self.step == profile.steps:
                 self._record()
@@ -84,7 +96,7 @@ class Training:
         low = torch.cat(self.recent)
         if not low.isfinite().all():
             raise TrialError(f"training diverged: the features were no longer finite at step {self.step}")
-        now = measure_dependence(low, self.encoder.loss.eval(), self.trial.profile.views)
+        now = measure_dependence(low, self.encoder.loss.eval() if isinstance(self.method, HFMCA) else None)
         self.encoder.loss.train()
         spectrum = [round(value, 3) for value in now.spectrum]
         self.curve.append(Point(step=self.step, cost=now.cost, floor=now.floor, spectrum=spectrum))
@@ -92,6 +104,7 @@ class Training:
     def save(self, path: Path) -> None:
         state = {
             "encoder": self.encoder.state_dict(),
+            "method": self.method.state_dict(),
             "optimiser": self.optimiser.state_dict(),
             "curve": [point.model_dump() for point in self.curve],
             "place": (self.step, self.seconds, self.recent),
@@ -103,6 +116,7 @@ class Training:
     def load(self, path: Path) -> None:
         state = torch.load(path, self.feed.device, weights_only=True)
         self.encoder.load_state_dict(state["encoder"])
+        self.method.load_state_dict(state["method"])
         self.optimiser.load_state_dict(state["optimiser"])
         self.curve = [Point(**point) for point in state["curve"]]
         self.step, self.seconds, self.recent = state["place"]

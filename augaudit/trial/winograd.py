@@ -40,8 +40,8 @@ def suits(x: Tensor, blocks: Sequence[BasicBlock]) -> bool:
     return plain and x.shape[2:] == (SIDE, SIDE) and all(block.stride == 1 for block in blocks)
 
 
-def pooled(x: Tensor, blocks: Sequence[BasicBlock]) -> Tensor:
-    """The blocks' output, averaged over positions. Maps are held position by position, so nothing is transposed."""
+def through(x: Tensor, blocks: Sequence[BasicBlock]) -> Tensor:
+    """The blocks' output. Between them maps are held position by position, so that nothing is transposed."""
     rows = x.permute(2, 3, 0, 1).reshape(-1, x.shape[1], 1, 1).contiguous()
     for block in blocks:
         residual = block.bn2(_convolve(block.bn1(_convolve(rows, block.conv1)).relu_(), block.conv2))
@@ -49,4 +49,4 @@ def pooled(x: Tensor, blocks: Sequence[BasicBlock]) -> Tensor:
             conv, norm = block.downsample
             rows = norm((rows.flatten(1) @ conv.weight.flatten(1).T)[..., None, None])
         rows = residual.add_(rows).relu_()
-    return rows.view(SIDE**2, len(x), -1).mean(0)
+    return rows.view(SIDE, SIDE, len(x), -1).permute(2, 3, 0, 1)

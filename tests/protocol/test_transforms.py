@@ -14,7 +14,7 @@ from augaudit import compile_protocol
 from augaudit.protocol import kernels
 from augaudit.protocol.pipeline import send
 from augaudit.protocol.transforms import TRANSFORMS, Frame
-from augaudit.protocol.transforms.geometry import inverse_affine
+from augaudit.protocol.transforms.geometry import affine_matrices
 
 BILINEAR = InterpolationMode.BILINEAR
 N = 3000
@@ -137,7 +137,7 @@ def test_quarter_turns_are_uniform():
 
 def test_affine_pixels():
     images, affine = pictures(1), TRANSFORMS["affine"](edges="black")
-    theta = inverse_affine(np.array([20.0]), np.array([1.2]), np.array([15.0]), np.array([[3 / 32, -2 / 32]]))
+    theta = affine_matrices(32, np.array([20.0]), np.array([1.2]), np.array([15.0]), np.array([[3, -2]]))
     assert_same(applied(affine, images, {"theta": theta}), tv.affine(images, 20, [3, -2], 1.2, [15, 0], BILINEAR))
 
 
@@ -147,7 +147,7 @@ def test_affine_distribution():
     angle, shift, zoom, shear = (
         np.array([each[key] for each in theirs]) for key in ("angle", "translate", "scale", "shear")
     )
-    expected, theta = inverse_affine(angle, zoom, shear[:, 0], shift / 32), drawn("affine", N, **natives)[1]["theta"]
+    expected, theta = affine_matrices(32, angle, zoom, shear[:, 0], shift), drawn("affine", N, **natives)[1]["theta"]
     for row, column in itertools.product(range(2), range(3)):
         assert_alike(theta[:, row, column], expected[:, row, column])
 

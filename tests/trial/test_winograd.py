@@ -26,8 +26,8 @@ def test_features_and_gradients_are_those_of_plain_convolutions(backbone, monkey
         trained = [weight for weight in backbone.parameters() if weight.requires_grad]
         return features, torch.cat([each.flatten() for each in torch.autograd.grad(features, trained, target)])
 
-    pooled = winograd.pooled
-    monkeypatch.setattr(winograd, "pooled", lambda x, blocks: calls.append(len(blocks)) or pooled(x, blocks))
+    through = winograd.through
+    monkeypatch.setattr(winograd, "through", lambda x, blocks: calls.append(len(blocks)) or through(x, blocks))
     fast = passes()
     monkeypatch.setattr(winograd, "suits", lambda x, blocks: False)
     for ours, plain in zip(fast, passes(), strict=True):

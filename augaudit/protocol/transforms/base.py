@@ -1,12 +1,15 @@
 """What every transform shares: strength, probability, and numbers as people type them."""
 
 import math
+import re
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, field_validator, model_validator
 from torch import Tensor
+
+from augaudit.errors import InputError
 
 TRANSFORMS: dict[str, type["Transform"]] = {}
 Draws = dict[str, Any]  # arrays with one row a view, which reach `apply` as tensors, and plain values
@@ -65,6 +68,20 @@ class Strict(BaseModel):
         return value
 
 
+class Inexpressible(Exception):
+    """An export's target cannot do what a transform does."""
+
+
+def call(function: str, *arguments: Any, **named: Any) -> str:
+    """The source of a call."""
+
+    def text(value: Any) -> str:
+        return f"({', '.join(map(text, value))})" if isinstance(value, tuple) else repr(_rounded(value))
+
+    words = [*map(text, arguments), *(f"{key}={text(value)}" for key, value in named.items())]
+    return f"{function}({', '.join(words)})"
+
+
 @dataclass(frozen=True)
 class Frame:
     """The pictures that a transform is about to receive."""
@@ -82,20 +99,31 @@ class Transform(Strict):
     """One augmentation. A subclass with a `name` becomes available in protocols.
 
     Its fields are the native parameters, and their defaults do nothing. `natives` says what a strength means,
-    `draw` samples each view's parameters on the host, and `apply` is the batched kernel.
+    `draw` samples each view's parameters on the host, and `apply` is the batched kernel. The `to_` methods export it
+    for views of side `size`.
     """
 
     name: ClassVar[str]
     usual: ClassVar[float] = 0.5  # the strength when none is given
     strongest: ClassVar[float] = 1.0  # as far as a search goes by itself
     usual_p: ClassVar[float] = 1.0  # the probability when a sweep or a search adds it to a protocol
+    moves: ClassVar[bool] = False  # it moves pixels, and leaves their values alone
+    resizes: ClassVar[bool] = False  # it takes pictures with all their pixels, and returns them at the view's size
     strength: Unit | None = None
     p: Unit = 1.0
 
     @classmethod
     def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
         if "name" in vars(cls):
+            if not re.fullmatch(r"[a-z][a-z0-9_]*", cls.name):
+                raise InputError(f"a transform's name is made of small letters, digits and _, got {cls.name!r}")
+            if cls.name in TRANSFORMS and TRANSFORMS[cls.name].built_in():
+                raise InputError(f"augaudit has a transform called '{cls.name}' already; choose another name")
             TRANSFORMS[cls.name] = cls
+
+    @classmethod
+    def built_in(cls) -> bool:
+        return cls.__module__.startswith(f"{__package__}.")
 
     @classmethod
     def natives(cls, strength: float) -> dict[str, Any]:
@@ -108,6 +136,31 @@ class Transform(Strict):
     def apply(self, images: Tensor, **draws: Any) -> Tensor:
         """Transform floats (N, C, H, W) in [0, 1], with C = 1 or 3. May overwrite `images`."""
         raise NotImplementedError
+
+    def to_torchvision(self, size: int) -> str:
+        """The source of a v2 transform of one float image."""
+        raise Inexpressible("it has no such transform")
+
+    def to_kornia(self, size: int) -> str:
+        """The source of a module that transforms a float batch."""
+        raise Inexpressible("it has no such transform")
+
+    def to_solo_learn(self, size: int) -> dict[str, dict[str, Any]]:
+        """Its key and values in a view group."""
+        raise Inexpressible("it has no such transform")
+
+    @property
+    def in_pixels(self) -> bool:
+        """Its export depends on the pictures' size, which is not known before the crop."""
+        return False
+
+    def _sometimes(self, code: str) -> str:
+        return code if self.chance == 1 else f"v2.RandomApply([{code}], p={_rounded(self.chance)})"
+
+    def _per_image(self, changed: str, other: str = "x") -> str:
+        """A Kornia module that gives each image of the batch `x` its own chance of the change."""
+        where = f"torch.where(x.new_empty(len(x), 1, 1, 1).uniform_() < {_rounded(self.chance)}, {changed}, {other})"
+        return f"kornia.contrib.Lambda(lambda x: {changed if self.chance == 1 else where})"
 
     @model_validator(mode="after")
     def _resolve(self) -> Self:
@@ -122,8 +175,11 @@ class Transform(Strict):
     @property
     def chance(self) -> float:
         """The probability that a view is changed."""
-        idle = self.natives(0)
-        return 0.0 if _rounded({key: getattr(self, key) for key in idle}) == _rounded(idle) else self.p
+        return 0.0 if _rounded(self._natives) == _rounded(self.natives(0)) else self.p
+
+    @property
+    def _natives(self) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in self.natives(0)}
 
     def written(self) -> dict[str, Any]:
         """The parameters as a protocol file gives them."""
@@ -143,7 +199,7 @@ class Transform(Strict):
         """The strength, or the one nearest to the native parameters."""
         if self.strength is not None:
             return self.strength
-        own = np.hstack([getattr(self, key) for key in self.natives(0)])
+        own = np.hstack([*self._natives.values()])
         return min((s / 100 for s in range(101)), key=lambda s: math.dist(own, np.hstack([*self.natives(s).values()])))
 
 

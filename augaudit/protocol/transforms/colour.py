@@ -8,7 +8,7 @@ from pydantic import Field
 from torch import Tensor
 
 from augaudit.protocol import kernels
-from augaudit.protocol.transforms.base import Draws, Frame, Range, Switch, Transform, Unit, span
+from augaudit.protocol.transforms.base import Draws, Frame, Inexpressible, Range, Switch, Transform, Unit, call, span
 
 Factor = Annotated[Range, span(0, 10, centre=1)]
 
@@ -47,6 +47,18 @@ class Jitter(Transform):
                 kernels.shift_hue_(images, draws[step])
         return images
 
+    def to_torchvision(self, size: int) -> str:
+        return self._sometimes(call("v2.ColorJitter", **self._natives))
+
+    def to_kornia(self, size: int) -> str:
+        return call("K.ColorJitter", **self._natives, p=self.chance)
+
+    def to_solo_learn(self, size: int) -> dict[str, dict[str, Any]]:
+        reach = {key: round(high - (key != "hue"), 9) for key, (_, high) in self._natives.items()}
+        if min(reach.values()) < 0 or Jitter(**reach, p=self.p).resolved() != self.resolved():
+            raise Inexpressible("its ranges reach equally far both ways")
+        return {"color_jitter": {"prob": self.chance, **reach}}
+
 
 class Grayscale(Switch):
     """Drop the colour and keep the number of channels."""
@@ -56,6 +68,15 @@ class Grayscale(Switch):
 
     def apply(self, images: Tensor, **draws: Any) -> Tensor:
         return images.copy_(kernels.grey(images).clamp_(0, 1))
+
+    def to_torchvision(self, size: int) -> str:
+        return call("v2.RandomGrayscale", p=self.chance)
+
+    def to_kornia(self, size: int) -> str:
+        return call("K.RandomGrayscale", p=self.chance)
+
+    def to_solo_learn(self, size: int) -> dict[str, dict[str, Any]]:
+        return {"grayscale": {"prob": self.chance}}
 
 
 class Solarize(Transform):
@@ -71,6 +92,17 @@ class Solarize(Transform):
 
     def apply(self, images: Tensor, **draws: Any) -> Tensor:
         return kernels.solarize_(images, self.threshold)
+
+    def to_torchvision(self, size: int) -> str:
+        return call("v2.RandomSolarize", self.threshold, p=self.chance)
+
+    def to_kornia(self, size: int) -> str:
+        return call("K.RandomSolarize", thresholds=(self.threshold,) * 2, additions=(0, 0), p=self.chance)
+
+    def to_solo_learn(self, size: int) -> dict[str, dict[str, Any]]:
+        if self.threshold != 0.5:
+            raise Inexpressible("its threshold is always 0.5")
+        return {"solarization": {"prob": self.chance}}
 
 
 class Posterize(Transform):
@@ -90,6 +122,12 @@ class Posterize(Transform):
     def apply(self, images: Tensor, **draws: Any) -> Tensor:
         return enhance.posterize(images, draws["bits"])
 
+    def to_torchvision(self, size: int) -> str:
+        return call("v2.RandomPosterize", self.bits, p=self.chance)
+
+    def to_kornia(self, size: int) -> str:
+        return call("K.RandomPosterize", (self.bits,) * 2, p=self.chance)
+
 
 class Equalize(Switch):
     """Equalise each channel's histogram."""
@@ -98,3 +136,12 @@ class Equalize(Switch):
 
     def apply(self, images: Tensor, **draws: Any) -> Tensor:
         return enhance.equalize(images)
+
+    def to_torchvision(self, size: int) -> str:
+        return call("v2.RandomEqualize", p=self.chance)
+
+    def to_kornia(self, size: int) -> str:
+        return call("K.RandomEqualize", p=self.chance)
+
+    def to_solo_learn(self, size: int) -> dict[str, dict[str, Any]]:
+        return {"equalization": {"prob": self.chance}}

@@ -9,10 +9,11 @@ from pydantic import Field
 from torch import Tensor
 
 from augaudit.protocol import kernels
-from augaudit.protocol.transforms.base import Draws, Frame, Range, Transform, Unit, span
+from augaudit.protocol.transforms.base import Draws, Frame, Inexpressible, Range, Transform, Unit, call, span
 from augaudit.protocol.transforms.geometry import draw_boxes
 
 PUBLISHED_SIZE = 224
+PUBLISHED_SIGMA = 0.1, 2.0
 
 
 class Blur(Transform):
@@ -21,7 +22,7 @@ class Blur(Transform):
     name = "blur"
     usual_p = 0.5
     usual = 0.2
-    sigma: Annotated[Range, span(0, 50)] = (0.1, 2.0)
+    sigma: Annotated[Range, span(0, 50)] = PUBLISHED_SIGMA
     kernel_size: Annotated[int, Field(ge=3, le=PUBLISHED_SIZE)] | None = None
 
     @classmethod
@@ -29,12 +30,34 @@ class Blur(Transform):
         return {"sigma": (strength / 2, 10 * strength)}
 
     def draw(self, rng: np.random.Generator, frame: Frame) -> Draws:
-        zoom = frame.width / PUBLISHED_SIZE
-        reach = self.kernel_size // 2 if self.kernel_size else 3 * self.sigma[1]
-        return {"sigma": rng.uniform(*self.sigma, len(frame)) * zoom, "radius": math.ceil(reach * zoom)}
+        sigma = rng.uniform(*self.sigma, len(frame)) * (frame.width / PUBLISHED_SIZE)
+        return {"sigma": sigma, "radius": self._radius(frame.width)}
+
+    def _radius(self, width: int) -> int:
+        return math.ceil((self.kernel_size // 2 if self.kernel_size else 3 * self.sigma[1]) * (width / PUBLISHED_SIZE))
+
+    def _sigma(self, width: int) -> Range:
+        low, high = (max(round(each * width / PUBLISHED_SIZE, 4), 0.001) for each in self.sigma)
+        return low, high
 
     def apply(self, images: Tensor, **draws: Any) -> Tensor:
         return kernels.gaussian_blur(images, draws["sigma"], draws["radius"])
+
+    @property
+    def in_pixels(self) -> bool:
+        return True
+
+    def to_torchvision(self, size: int) -> str:
+        return self._sometimes(call("v2.GaussianBlur", 2 * self._radius(size) + 1, sigma=self._sigma(size)))
+
+    def to_kornia(self, size: int) -> str:
+        return call("K.RandomGaussianBlur", 2 * self._radius(size) + 1, sigma=self._sigma(size), p=self.chance)
+
+    def to_solo_learn(self, size: int) -> dict[str, dict[str, Any]]:
+        low, high = self._sigma(size)
+        if not np.allclose((low, high), PUBLISHED_SIGMA, 0.01):
+            raise Inexpressible(f"its sigma is always 0.1 to 2 px, and this one is {low:g} to {high:g} at {size} px")
+        return {"gaussian_blur": {"prob": self.chance}}
 
 
 class Noise(Transform):
@@ -54,6 +77,15 @@ class Noise(Transform):
     def apply(self, images: Tensor, **draws: Any) -> Tensor:
         generator = None if images.is_meta else torch.Generator(images.device).manual_seed(draws["seed"])
         return images.addcmul_(torch.empty_like(images).normal_(generator=generator), draws["sigma"]).clamp_(0, 1)
+
+    def to_torchvision(self, size: int) -> str:
+        sigma = call("torch.empty(()).uniform_", *self.sigma)
+        return self._sometimes(f"v2.Lambda(lambda x: v2.functional.gaussian_noise(x, sigma={sigma}.item()))")
+
+    def to_kornia(self, size: int) -> str:
+        """Its own noise has one deviation for all images, and is not clipped."""
+        sigma = call("x.new_empty(len(x), 1, 1, 1).uniform_", *self.sigma)
+        return self._per_image(f"(x + torch.randn_like(x) * {sigma}).clamp(0, 1)")
 
 
 class Erase(Transform):
@@ -79,3 +111,9 @@ class Erase(Transform):
         offsets = torch.arange(images.shape[-1], device=images.device) - draws["boxes"][:, :2, None]
         inside = (offsets >= 0) & (offsets < draws["boxes"][:, 2:, None])
         return images.masked_fill_(inside[:, 0, None, :, None] & inside[:, 1, None, None, :], self.value)
+
+    def to_torchvision(self, size: int) -> str:
+        return call("v2.RandomErasing", **self.resolved())
+
+    def to_kornia(self, size: int) -> str:
+        raise Inexpressible("its RandomErasing draws boxes of other shapes, and cuts those that do not fit")

@@ -1,16 +1,16 @@
 """Transforms that move pixels."""
 
+import math
 from typing import Annotated, Any, Literal
 
 import numpy as np
 import torch
-import torch.nn.functional as F
-from kornia.geometry.transform import hflip, vflip
+from kornia.geometry.transform import hflip, vflip, warp_affine
 from pydantic import BeforeValidator
 from torch import Tensor
 
 from augaudit.protocol import kernels
-from augaudit.protocol.transforms.base import Draws, Frame, Range, Switch, Transform, pair, span
+from augaudit.protocol.transforms.base import Draws, Frame, Inexpressible, Range, Switch, Transform, call, pair, span
 
 
 def draw_boxes(
@@ -32,6 +32,7 @@ class Crop(Transform):
 
     name = "crop"
     usual = 0.92
+    moves = resizes = True
     scale: Annotated[Range, span(0, 1)] = (1.0, 1.0)
     ratio: Annotated[Range, span(0.01, 100)] = (3 / 4, 4 / 3)
 
@@ -51,31 +52,71 @@ class Crop(Transform):
     def apply(self, images: Tensor, **draws: Any) -> Tensor:
         return kernels.resized_crop(images, draws["boxes"], draws["size"])
 
+    def to_torchvision(self, size: int) -> str:
+        crop, p = call("v2.RandomResizedCrop", size, **self._box), self.chance
+        return crop if p == 1 else f"v2.RandomChoice([{crop}, v2.Resize(({size}, {size}))], p=[{p:g}, {1 - p:g}])"
+
+    def to_kornia(self, size: int) -> str:
+        """Its own `p` would hold for the whole batch."""
+        crop = call("K.RandomResizedCrop", (size, size), **self._box, align_corners=False)
+        whole = f"kornia.geometry.resize(x, ({size}, {size}), antialias=True)"
+        return crop if self.chance == 1 else self._per_image(f"{crop}(x)", whole)
+
+    @property
+    def _box(self) -> dict[str, Range]:
+        if self.scale[1] < 1e-3:
+            raise Inexpressible("it takes the whole image in place of a crop as small as this")
+        return {"scale": self.scale, "ratio": self.ratio}
+
+    def to_solo_learn(self, size: int) -> dict[str, dict[str, Any]]:
+        if self.chance < 1 or not np.allclose(self.ratio, Crop().ratio, 0.01):
+            raise Inexpressible("it crops every view, at a ratio from 3/4 to 4/3")
+        low, high = self._box["scale"]
+        return {"rrc": {"enabled": True, "crop_min_scale": low, "crop_max_scale": high}}
+
 
 class Flip(Switch):
     """Mirror left and right."""
 
     name = "flip"
+    moves = True
     strongest = 0.5  # always mirroring varies as little as never mirroring
 
     def apply(self, images: Tensor, **draws: Any) -> Tensor:
         return hflip(images)
+
+    def to_torchvision(self, size: int) -> str:
+        return call("v2.RandomHorizontalFlip", p=self.chance)
+
+    def to_kornia(self, size: int) -> str:
+        return call("K.RandomHorizontalFlip", p=self.chance)
+
+    def to_solo_learn(self, size: int) -> dict[str, dict[str, Any]]:
+        return {"horizontal_flip": {"prob": self.chance}}
 
 
 class VerticalFlip(Switch):
     """Mirror top and bottom."""
 
     name = "vflip"
+    moves = True
     strongest = 0.5
 
     def apply(self, images: Tensor, **draws: Any) -> Tensor:
         return vflip(images)
+
+    def to_torchvision(self, size: int) -> str:
+        return call("v2.RandomVerticalFlip", p=self.chance)
+
+    def to_kornia(self, size: int) -> str:
+        return call("K.RandomVerticalFlip", p=self.chance)
 
 
 class QuarterTurns(Switch):
     """Turn anticlockwise by a number of right angles drawn from `turns`."""
 
     name = "rot90"
+    moves = True
     usual = 1.0
     turns: Annotated[tuple[int, int], span(0, 3)] = (0, 3)
 
@@ -86,11 +127,19 @@ class QuarterTurns(Switch):
         turned = torch.stack([images.rot90(k, (2, 3)) for k in range(4)])
         return turned[draws["turns"], torch.arange(len(images), device=images.device)]
 
+    def to_torchvision(self, size: int) -> str:
+        turns = f"int(torch.randint({self.turns[0]}, {self.turns[1] + 1}, ()))"
+        return self._sometimes(f"v2.Lambda(lambda x: x.rot90({turns}, (-2, -1)))")
+
+    def to_kornia(self, size: int) -> str:
+        return call("K.RandomRotation90", self.turns, p=self.chance)
+
 
 class Rotate(Transform):
     """RandomRotation, bilinear. Strength s: an angle within ±180° · s."""
 
     name = "rotate"
+    moves = True
     usual = 0.1
     degrees: Annotated[Range, span(-360, 360, centre=0)] = (0.0, 0.0)
     edges: Literal["reflect", "black"] = "reflect"
@@ -100,13 +149,40 @@ class Rotate(Transform):
         return {"degrees": (-180 * strength, 180 * strength)}
 
     def draw(self, rng: np.random.Generator, frame: Frame) -> Draws:
-        return {"theta": inverse_affine(-rng.uniform(*self.degrees, len(frame)))}
+        return {"theta": affine_matrices(frame.width, -rng.uniform(*self.degrees, len(frame)))}
 
     def apply(self, images: Tensor, **draws: Any) -> Tensor:
-        # Kornia's warp_affine is these two calls after it has inverted the matrices on the device.
-        grid = F.affine_grid(draws["theta"], list(images.shape), align_corners=False)
-        padding = "reflection" if self.edges == "reflect" else "zeros"
-        return F.grid_sample(images, grid, padding_mode=padding, align_corners=False).clamp_(0, 1)
+        size = images.shape[2], images.shape[3]
+        return warp_affine(images, draws["theta"], size, padding_mode=self._padding, align_corners=False).clamp_(0, 1)
+
+    @property
+    def _padding(self) -> str:
+        return "reflection" if self.edges == "reflect" else "zeros"
+
+    @property
+    def _affine(self) -> dict[str, Any]:
+        """As RandomAffine's parameters, which turn clockwise."""
+        return {"degrees": (-self.degrees[1], -self.degrees[0])}
+
+    @property
+    def in_pixels(self) -> bool:
+        return self.edges == "reflect"
+
+    def to_torchvision(self, size: int) -> str:
+        """It cannot reflect, so the picture is mirrored outwards as far as the warp reads, and cut back afterwards."""
+        affine, steps, side = self._affine, [], size
+        shift, slant = max(affine.get("translate", [0])), max(map(abs, affine.get("shear", [0])))
+        reach = (1 + 2 * shift) * (1 + math.tan(math.radians(slant))) / min(affine.get("scale", [1]))
+        while self.edges == "reflect" and (missing := math.ceil(size * reach / 2**0.5 + 1 - side / 2)) > 0:
+            steps.append(call("v2.Pad", min(missing, side), padding_mode="symmetric"))
+            side += 2 * min(missing, side)
+        if shift:
+            affine["translate"] = tuple(each * size / side for each in affine["translate"])
+        warp = call("v2.RandomAffine", **affine, interpolation=2)
+        return self._sometimes(f"v2.Compose([{', '.join(steps)}, {warp}, v2.CenterCrop({size})])" if steps else warp)
+
+    def to_kornia(self, size: int) -> str:
+        return call("K.RandomAffine", **self._affine, padding_mode=self._padding, align_corners=False, p=self.chance)
 
 
 class Affine(Rotate):
@@ -129,13 +205,19 @@ class Affine(Rotate):
 
     def draw(self, rng: np.random.Generator, frame: Frame) -> Draws:
         n = len(frame)
-        shift = (rng.uniform(-1, 1, (n, 2)) * self.translate * frame.width).round() / frame.width
+        shift = (rng.uniform(-1, 1, (n, 2)) * self.translate * frame.width).round()
         angle, zoom, shear = (rng.uniform(*limits, n) for limits in (self.degrees, self.scale, self.shear))
-        return {"theta": inverse_affine(angle, zoom, shear, shift)}
+        return {"theta": affine_matrices(frame.width, angle, zoom, shear, shift)}
+
+    @property
+    def _affine(self) -> dict[str, Any]:
+        return self._natives
 
 
-def inverse_affine(clockwise: np.ndarray, zoom: Any = 1.0, shear: Any = 0.0, shift: Any = (0.0, 0.0)) -> np.ndarray:
-    """Matrices (N, 2, 3) from output to input positions in [−1, 1], for a shear, turn, zoom and shift in that order."""
+def affine_matrices(
+    side: int, clockwise: np.ndarray, zoom: Any = 1.0, shear: Any = 0.0, shift: Any = (0.0, 0.0)
+) -> np.ndarray:
+    """Matrices (N, 2, 3) that shear, turn and zoom a square about its centre, and then shift it by pixels."""
     cos, sin, slant = np.cos(np.radians(clockwise)), np.sin(np.radians(clockwise)), np.tan(np.radians(shear))
-    linear = (np.array([[cos - sin * slant, sin + cos * slant], [-sin, cos]]) / zoom).transpose(2, 0, 1)
-    return np.concatenate([linear, -2 * linear @ np.asarray(shift)[..., None]], axis=2)
+    linear = (np.array([[cos, -sin - cos * slant], [sin, cos - sin * slant]]) * zoom).transpose(2, 0, 1)
+    return np.dstack([linear, (1 - linear.sum(2)) * (side - 1) / 2 + shift])
