@@ -1,7 +1,7 @@
 """A default search: what it finds on the test split, and what it costs in full trials' time.
 
 START is simclr, or poor: crop 0.2 with no jitter and no grayscale. simclr is trained on the confirmation seeds too.
-Times hold only if OUT is new.
+Times are recorded only if OUT is new.
 """
 
 import time
@@ -13,28 +13,34 @@ from common import save
 import augaudit
 from augaudit.audits.lab import Lab
 from augaudit.audits.run import Arm
+from augaudit.files import key_of
 from augaudit.settings import Settings
 
 
 def main(data: str, out: Path, start: str = "simclr") -> None:
     simclr = augaudit.load_protocol("simclr")
     poor = simclr.changed("crop", 0.2).changed("jitter", 0).changed("grayscale", 0).model_copy(update={"name": "poor"})
-    lab, began = Lab(Settings(data=data, out=out / "simclr", profile="quick")), time.time()
+    new, lab, began = not out.exists(), Lab(Settings(data=data, out=out / "simclr", profile="quick")), time.time()
     search = augaudit.search({"simclr": simclr, "poor": poor}[start], data=data, out=out, profile="quick")
     explored, ended = (out / "study.db").stat().st_mtime, time.time()
     print(search)
 
-    reference = search.start
-    if start != "simclr":
+    same = (arm for arm in search.arms if key_of(search.run.resolved[arm.place]) == key_of(simclr.resolved()))
+    if not (reference := next(same, None)):
         with lab.open("run", [simclr], 3):
             reference = Arm("simclr", -1, lab.results([lab.job(simclr, seed, test=True) for seed in (1, 2, 3)]))
+    walls = {"explore_wall": explored - began, "confirm_wall": ended - explored}
     rows = [
         {"protocol": arm.name, "winner": arm is search.winner, "knn": arm.mean("knn"), "knn_test": arm.mean("knn_test")}
         | search.gain(arm, reference, figure="knn_test").columns("over_simclr")
-        | {"trial_seconds": arm.mean("seconds"), "explore_wall": explored - began, "confirm_wall": ended - explored}
+        | ({"trial_seconds": arm.mean("seconds")} | walls if new else {})
         for arm in {arm.name: arm for arm in (*search.arms, reference)}.values()
     ]
-    save(f"search-trials-{search.run.data.title}", search.trials.to_dict("records"), lab.device)
+    save(
+        f"search-trials-{search.run.data.title}",
+        search.trials.drop(columns=[] if new else "seconds").to_dict("records"),
+        lab.device,
+    )
     print(save(f"search-{search.run.data.title}", rows, lab.device).round(2).to_string(index=False))
 
 

@@ -23,7 +23,9 @@ def cluster(monkeypatch):
     Path(home, "ray_bootstrap_config.yaml").write_text("{}")
     monkeypatch.setenv("HOME", home)
     monkeypatch.setenv("RAY_TMPDIR", home)
+    monkeypatch.setenv("RAY_worker_niceness", "0")  # or the other tests would starve its workers
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    monkeypatch.setenv("RAY_USAGE_STATS_REPORT_URL", "")  # or it reports that reporting is off
     # On any system, 0 keeps Ray on the loopback address. Otherwise it finds its own by a route to a public one.
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
     from ray.cluster_utils import Cluster
