@@ -1,5 +1,6 @@
 """Jobs on a Ray cluster, behind the interface of `Workers`. The nodes need augaudit, and no shared file system."""
 
+import logging
 import socket
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -40,7 +41,7 @@ def _connected(address: str) -> Iterator[Any]:
             if not (place.hostname and place.port):
                 raise ValueError("expected HOST:PORT, ray://HOST:PORT or auto")
             socket.create_connection((place.hostname, place.port), timeout=10).close()
-        ray.init(address, logging_level="ERROR", log_to_driver=False)
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
     except (OSError, ValueError) as error:
         raise InputError(f"--ray {address}: no cluster answers ({error})") from None
     try:

@@ -15,7 +15,7 @@ import torch
 
 from augaudit import files, processes
 from augaudit.audits.lab import Lab
-from augaudit.trial.devices import device_name
+from augaudit.trial.devices import Hardware
 from augaudit.trial.runner import Job
 
 RESULTS = Path(__file__).parent / "results"
@@ -64,7 +64,8 @@ def save(name: str, rows: list[dict[str, Any]], device: torch.device) -> pd.Data
     versions = sorted(
         f"{each.name.lower()} {each.version}" for each in distributions() if each.name.lower() in LIBRARIES
     )
-    hardware = f"{device_name(device)}, {processes.cores()} CPU cores"
+    here = Hardware.here(str(device))
+    hardware = f"{here.name} {'with' if here.bfloat16 else 'without'} bfloat16, {processes.cores()} CPU cores"
     conditions[title] = {"date": str(datetime.date.today()), "hardware": hardware, "versions": ", ".join(versions)}
     files.write(path, json.dumps(conditions, indent=1, sort_keys=True) + "\n")
     return table

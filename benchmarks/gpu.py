@@ -77,7 +77,12 @@ def table2(data: str) -> None:
     save("table2", sweep.cells.assign(total_seconds=time.perf_counter() - began).to_dict("records"), CUDA)
 
 
-STAGES = {stage.__name__: stage for stage in (tests, paper, own, throughput, views, table2)}
+def table1(data: str) -> None:
+    comparison = augaudit.compare(data=data, out=OUT / "table1", profile="standard", no_images=True)
+    save("table1", comparison.cells.to_dict("records"), CUDA)
+
+
+STAGES = {stage.__name__: stage for stage in (tests, paper, own, throughput, views, table2, table1)}
 
 
 def main(data: str, stages: Annotated[list[str] | None, typer.Argument()] = None) -> None:

@@ -4,6 +4,7 @@ START is simclr, or poor: crop 0.2 with no jitter and no grayscale. simclr is tr
 Times are recorded only if OUT is new.
 """
 
+import statistics
 import time
 from pathlib import Path
 
@@ -29,16 +30,18 @@ def main(data: str, out: Path, start: str = "simclr") -> None:
     if not (reference := next(same, None)):
         with lab.open("run", [simclr], 3):
             reference = Arm("simclr", -1, lab.results([lab.job(simclr, seed, test=True) for seed in (1, 2, 3)]))
-    walls = {"explore_wall": explored - began, "confirm_wall": ended - explored}
+    if new:
+        trial = statistics.mean(arm.mean("seconds") for arm in search.arms)
+        times = {"trial_seconds": trial, "explore_wall": explored - began, "confirm_wall": ended - explored}
+        print(save(f"search-time-{search.run.data.title}", [times], lab.device).round().to_string(index=False))
     rows = [
         {"protocol": arm.name, "winner": arm is search.winner, "knn": arm.mean("knn"), "knn_test": arm.mean("knn_test")}
         | search.gain(arm, reference, figure="knn_test").columns("over_simclr")
-        | ({"trial_seconds": arm.mean("seconds")} | walls if new else {})
         for arm in {arm.name: arm for arm in (*search.arms, reference)}.values()
     ]
     save(
         f"search-trials-{search.run.data.title}",
-        search.trials.drop(columns=[] if new else "seconds").to_dict("records"),
+        search.trials.drop(columns="seconds").to_dict("records"),
         lab.device,
     )
     print(save(f"search-{search.run.data.title}", rows, lab.device).round(2).to_string(index=False))

@@ -5,7 +5,6 @@
 our time, each as one whole schedule, until it ends at our accuracy.
 """
 
-import statistics
 import tempfile
 from dataclasses import asdict
 
@@ -49,24 +48,19 @@ def tune(data: str) -> None:
     print(save(name, rows, CPU).to_string(index=False))
 
 
-@app.command()
-def race(data: str, factors: str = "2,4,8", seeds: int = 1) -> None:
-    loaded = augaudit.load_data(data)
+def ours(data: str, steps: int | None) -> dict:
     with tempfile.TemporaryDirectory() as out:
-        audit = augaudit.run(data=data, out=out, profile="quick", device="cpu", seeds=seeds, workers=1)
-    profile = audit.run.profile
-    views = profile["steps"] * profile["batch"] * profile["views"]
-    rows = [
-        {
-            "who": "augaudit",
-            "seed": r.seed,
-            "seconds": r.train_seconds,
-            "views": views,
-            "knn": r.knn,
-            "trial": r.seconds,
-        }
-        for _, r in audit.rows
-    ]
+        audit = augaudit.run(data=data, out=out, profile="quick", device="cpu", steps=steps)
+    ((_, result),), profile = audit.rows, audit.run.profile
+    row = {"who": "augaudit", "seconds": result.train_seconds, "knn": result.knn, "trial": result.seconds}
+    return row | {"views": profile["steps"] * profile["batch"] * profile["views"], "untrained": result.knn_untrained}
+
+
+@app.command()
+def race(data: str, factors: str = "2,4,8", shorter: str = "") -> None:
+    """SHORTER lists numbers of steps at which to try our recipe too, for data on which less training does as well."""
+    loaded = augaudit.load_data(data)
+    rows = [ours(data, steps) for steps in (None, *map(int, filter(None, shorter.split(","))))]
     tried = pd.read_csv(RESULTS / f"peer-tuning-{loaded.about.title}-cpu.csv")
     recipe = Recipe(**tried.sort_values("knn").drop(columns="knn").to_dict("records")[-1])
 
@@ -79,11 +73,11 @@ def race(data: str, factors: str = "2,4,8", seeds: int = 1) -> None:
     workers, threads = max([(0, 2), (1, 1), (1, 2), (2, 1)], key=pace)
     torch.set_num_threads(threads)
     who = f"lightly {recipe}, {workers} workers, {threads} threads"
-    seconds, goal = (statistics.mean(row[key] for row in rows) for key in ("seconds", "knn"))
+    seconds, goal = rows[0]["seconds"], rows[0]["knn"]
     for factor in map(float, factors.split(",")):
         peer = Peer(loaded, recipe, "quick", CPU, workers)
         views = peer.train(factor * seconds)
-        rows.append({"who": who, "seed": 0, "seconds": factor * seconds, "views": views, "knn": peer.knn()})
+        rows.append({"who": who, "seconds": factor * seconds, "views": views, "knn": peer.knn()})
         if rows[-1]["knn"] >= goal:
             break
     print(save(f"time-to-knn-{loaded.about.title}", rows, CPU).to_string(index=False))

@@ -46,9 +46,9 @@ class Comparison(Audit):
 
     subjects = "methods"
 
-    @cached_property
-    def figure(self) -> str:
-        return "knn_test" if self.run.held_out["test"]["labels"] else "knn"
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+        self.figure = "knn_test" if self.run.held_out["test"]["labels"] else "knn"
 
     def name(self, entry: Entry) -> str:
         return str(entry.columns["method"])

@@ -162,6 +162,13 @@ class Lab:
             name = self.store.write_samples(f"{self.trial(protocol, self.settings.seed).key}-{images}", samples)
             self.run.samples[self.run.protocols.index(protocol.written())] = name
 
+    def same_views(self, first: Protocol, second: Protocol) -> bool:
+        """On this data and at this size, they differ by at most one grey level."""
+        a, b = (
+            sample_views(each, self.data, self.profile.size, 0, 64)["views"].astype(int) for each in (first, second)
+        )
+        return bool(np.abs(a - b).max() <= 1)
+
     def results(self, jobs: Sequence[Job], advance: Advance | None = None) -> list[Result]:
         """Record the run so far, and do what is left of the jobs. Equal jobs run once.
 

@@ -68,6 +68,27 @@ def explore(study: optuna.Study, sampler: Sampler, budget: int, measure: Measure
     return finished
 
 
+def choose_finalists(
+    space: Space, finished: dict[int, Values], same: Callable[[Protocol, Protocol], bool]
+) -> dict[int, Values]:
+    """The start, and the best of the others whose views differ.
+
+    A change that the views do not show, such as a faint blur of small views, was never tested. It is taken back.
+    """
+
+    def alike(first: Values, second: Values) -> bool:
+        return same(space.protocol(first, "first"), space.protocol(second, "second"))
+
+    chosen = {0: space.origin}
+    for number, values in finished.items():
+        for name in space.transforms:
+            undone = values | {each.name: each.start for each in space.dimensions if each.transform == name}
+            values = undone if undone == values or alike(undone, values) else values
+        if len(chosen) <= FINALISTS and not any(alike(values, other) for other in chosen.values()):
+            chosen[number] = values
+    return chosen
+
+
 def run_search(start: Protocol, settings: SearchSettings) -> Path:
     space, lab = Space(start), Lab(settings, need_test=True)
     if not (lab.data.about.classes and len(lab.data.test.labelled())):
@@ -104,8 +125,11 @@ def run_search(start: Protocol, settings: SearchSettings) -> Path:
         except Exhausted:
             raise InputError(f"the bounds leave only about {len(study.trials) - 1} protocols; lower --budget") from None
         _save_study(study, lab.store.folder / "study.db")
-        others = [named(each.number, each.params) for each in finished if each.number]
-        finalists = [named(0, space.origin), *others[:FINALISTS]]
+        chosen = choose_finalists(space, {each.number: each.params for each in finished}, lab.same_views)
+        finalists = [named(number, values) for number, values in chosen.items()]
+        lab.run.details["finalists"] = {
+            named(number, values).name: values for number, values in chosen.items() if number
+        }
         jobs = [
             lab.enter(lab.job(protocol, seed + 1, test=True), stage="confirm", number=None)
             for seed in lab.seeds

@@ -112,6 +112,8 @@ class Search(Audit):
     def _verdict(self) -> list[str]:
         name, tried = self.run.protocols[0]["name"], len(self.trials)
         gain = self.over_start(self.leader, "knn_test") if self.leader else None
+        if self.start and not self.run.details["finalists"]:
+            return [f"Nothing among {tried} protocols beats {name}: the best of them give the very same views."]
         if not (self.winner and self.leader and gain):
             return ["The start and a finalist have not both been confirmed, so no gain can be given."]
         basis = f"on {len(self.held_out('knn_test').groups):,} test images that chose nothing"
@@ -133,14 +135,13 @@ class Search(Audit):
         return [headline, *doubt, f"It {self._changes(self.leader)}.", f"{reached} {self.metric} there.", seeds]
 
     def _changes(self, arm: Arm) -> str:
-        def setting(number: int, name: str) -> str:
-            values = self.run.details["tried"][str(number)]
+        def setting(values: dict[str, float], name: str) -> str:
             strength, p = values[f"{name}.strength"], values.get(f"{name}.p", 1)
             return f"{strength:g}" + (f" at p {p:g}" if p < 1 else "") if strength and p else ""
 
-        number, changes = next(e.columns["number"] for e in self.run.entries if e.protocol == arm.place), []
+        start, end, changes = self.run.details["tried"]["0"], self.run.details["finalists"][arm.name], []
         for name in self.amounts:
-            before, after = setting(0, name), setting(number, name)
+            before, after = setting(start, name), setting(end, name)
             if before != after:
                 changed = f"moves {name} from {before} to {after}" if before else f"adds {name} {after}"
                 changes.append(changed if after else f"drops {name}")

@@ -115,7 +115,7 @@ def _form_of(function: Callable[..., Any]) -> str:
     raise InputError(f"the callable does not turn an image into an image or a list of them:{listing(failures)}")
 
 
-def _levels(function: Callable[..., Any], form: str) -> dict[str, tuple[float, ...]]:
+def _levels(function: Callable[..., Any], form: str) -> dict[str, Any]:
     """Most transforms end by normalising. That is undone, since KNN gives the encoder plain images."""
     black, white = (
         torch.cat(

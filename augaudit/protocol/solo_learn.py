@@ -76,7 +76,7 @@ def recognise(content: Any) -> bool:
 
 
 def owner_of(place: Any) -> type[BaseModel]:
-    return Group if len(place) == 2 else {"rrc": Crop, "color_jitter": Jitter}.get(place[1], Step)
+    return Group if len(place) == 2 else type(Group.model_fields[place[1]].default)
 
 
 def read(content: list[Any], name: str) -> Protocol:

@@ -80,7 +80,7 @@ class MoCo(Joint):
     def forward(self, network: Network, views: Tensor, *places: Tensor) -> tuple[Tensor, Tensor]:
         first, second = views.unflatten(0, (-1, 2)).unbind(1)
         with torch.no_grad():
-            leading = [*network.parameters(), *self.head.parameters()]
+            leading: list[Tensor] = [*network.parameters(), *self.head.parameters()]
             torch._foreach_lerp_([*self.follower.parameters()], leading, 1 - self.momentum)
             key = self.follower[1](behind := self.follower[0](second))
         query = network(first)
@@ -96,7 +96,7 @@ class VICRegL(Joint):
 
     def forward(self, network: Network, views: Tensor, *places: Tensor) -> tuple[Tensor, Tensor]:
         maps = network.maps(views)
-        grids = F.adaptive_avg_pool2d(torch.stack([each[:, 0] for each in places], dim=1), maps.shape[2:])
+        grids = F.adaptive_avg_pool2d(torch.stack([each[:, 0] for each in places], dim=1), maps.shape[-1])
         whole, cells, grids = (
             each.unflatten(0, (-1, 2))
             for each in (network.backbone.pool(maps), maps.float().movedim(1, -1), grids.movedim(1, -1))

@@ -10,11 +10,13 @@ from helpers import noise
 import augaudit
 from augaudit import InputError, load_protocol
 from augaudit.audits import search as searching
+from augaudit.audits.lab import Lab
 from augaudit.audits.sampler import Sampler
-from augaudit.audits.search import explore
+from augaudit.audits.search import choose_finalists, explore
 from augaudit.audits.space import Space
 from augaudit.audits.winner import Search, importances
 from augaudit.errors import TrialError
+from augaudit.settings import Settings
 from augaudit.trial.result import Result
 from augaudit.trial.train import Training
 
@@ -106,6 +108,19 @@ def test_the_file_fixes_and_bounds_values():
 def test_wrong_bounds(limits, message):
     with pytest.raises(InputError, match=message):
         load_protocol(POOR | {"search": limits})
+
+
+def test_finalists_differ_and_keep_only_the_changes_that_views_show(tiny):
+    space, grey = Space(load_protocol("simclr")), Lab(Settings(**tiny | {"data": noise(100, channels=1)}))
+    turned = space.origin | {"rot90.strength": 0.7}
+    finished = {
+        9: turned | {"blur.strength": 0.04},
+        5: turned,
+        7: space.origin | {"grayscale.strength": 0.9},
+        3: turned | {"blur.strength": 1.0},
+        4: turned | {"noise.strength": 0.5},
+    }
+    assert choose_finalists(space, finished, grey.same_views) == {0: space.origin, 9: turned, 3: finished[3]}
 
 
 def test_importances_find_real_effects_and_rarely_noise():

@@ -8,6 +8,7 @@ import augaudit
 from augaudit.data.generated import textures
 from augaudit.protocol import Views
 from augaudit.protocol.transforms import TRANSFORMS
+from augaudit.settings import METHODS
 from augaudit.trial import graphs
 from augaudit.trial.feed import Feed
 from augaudit.trial.network import Network
@@ -73,6 +74,13 @@ def test_training_learns_and_resumes(data, name):
     runner.run(replace(job, stop=200))
     result = runner.run(job)
     assert result.knn > result.knn_untrained + 10 and result.cost < result.floor
+
+
+@pytest.mark.parametrize("method", METHODS[1:])
+def test_rivals_learn(method):
+    pytest.importorskip("lightly")
+    (row,) = augaudit.run(method=method, profile="quick").table.itertuples()
+    assert row.knn > row.knn_untrained + 5
 
 
 def test_workers_share_the_gpus():

@@ -114,6 +114,7 @@ class Transform(Strict):
 
     @classmethod
     def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
+        cls.__pydantic_parent_namespace__ = None  # the locals around a user's class would be sent to workers with it
         if "name" in vars(cls):
             if not re.fullmatch(r"[a-z][a-z0-9_]*", cls.name):
                 raise InputError(f"a transform's name is made of small letters, digits and _, got {cls.name!r}")
