@@ -60,7 +60,7 @@ def test_bad_input_gets_one_message_and_status_2(monkeypatch, capfd, words, mess
 @pytest.mark.parametrize(("how", "workers"), [(signal.SIGINT, 1), (signal.SIGKILL, 2)])
 def test_the_same_command_goes_on_after_an_interruption(how, workers):
     make_folder(Path("d"), ["a", "b"], 12, side=8)
-    words = ["run", *"--data d --size 8 --steps 40 --seeds 3 --threads 1 --device cpu".split(), "--workers", workers]  # noqa: SIM905
+    words = ["run", *"--data d --size 8 --steps 16 --seeds 3 --threads 1 --device cpu".split(), "--workers", workers]  # noqa: SIM905
     running = subprocess.Popen(command(*words, "--out", "broken"), stderr=subprocess.PIPE, text=True)
     while not (finished := list(Path("broken").rglob("result-*.json"))):
         assert running.poll() is None

@@ -46,7 +46,7 @@ def test_trained_fmca_finds_the_hermite_polynomials_of_a_gaussian_pair():
         modes = decompose(joint_moment(f(x), g(y)), k)
         assert modes.spectrum.tolist() == pytest.approx([rho ** (2 * order) for order in range(k)], abs=0.03)
         for order in range(k):
-            hermite = eval_hermitenorm(order, x[:, 0].double()) / math.sqrt(math.factorial(order))
+            hermite = torch.tensor(eval_hermitenorm(order, x[:, 0].double().numpy())) / math.sqrt(math.factorial(order))
             assert abs((modes.phi(f(x))[:, order] * hermite).mean()) > 0.95
 
 
@@ -98,7 +98,7 @@ def test_normalised_features_are_orthonormal_with_a_diagonal_cross_moment():
 @pytest.mark.parametrize(("share", "expected"), [(0, -15.08), (0.5, -103.8)])
 def test_an_averaging_head_finds_dependence_where_the_leak_free_spectrum_finds_the_truth(share, expected):
     loss = HFMCALoss(128, 9, lam=0).eval()  # a new head is the views' mean
-    found = measure_dependence(shared_and_private(share, 12_000, 9, 128), loss, 9)
+    found = measure_dependence(shared_and_private(share, 12_000, 9, 128), loss)
     assert found.cost == pytest.approx(expected, rel=0.01)
     assert found.floor == pytest.approx(-15.08, rel=0.01)
     assert np.mean(found.spectrum) == pytest.approx(share, abs=0.005)
