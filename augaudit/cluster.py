@@ -42,7 +42,7 @@ def _connected(address: str) -> Iterator[Any]:
                 raise ValueError("expected HOST:PORT, ray://HOST:PORT or auto")
             socket.create_connection((place.hostname, place.port), timeout=10).close()
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
-    except (OSError, ValueError) as error:
+    except (OSError, RuntimeError, ValueError) as error:
         raise InputError(f"--ray {address}: no cluster answers ({error})") from None
     try:
         yield ray

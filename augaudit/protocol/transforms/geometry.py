@@ -178,7 +178,7 @@ class Rotate(Transform):
             side += 2 * min(missing, side)
         if shift:
             affine["translate"] = tuple(each * size / side for each in affine["translate"])
-        warp = call("v2.RandomAffine", **affine, interpolation=2)
+        warp = call("v2.RandomAffine", **affine)[:-1] + ", interpolation=v2.InterpolationMode.BILINEAR)"
         return self._sometimes(f"v2.Compose([{', '.join(steps)}, {warp}, v2.CenterCrop({size})])" if steps else warp)
 
     def to_kornia(self, size: int) -> str:
