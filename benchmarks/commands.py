@@ -34,8 +34,9 @@ def main(small: str, large: str) -> None:
             command(f"run, {name}, all in the store", "run", "--data", data, "--out", f"{scratch}/{name}")
             command(f"preview, {name}", "preview", "--data", data, "--out", f"{scratch}/{name}")
         command("report", "report", f"{scratch}/large")
-        call = f"import augaudit; augaudit.run(data={large!r}, out='{scratch}/api')"
-        rows.append(timed("augaudit.run, large, second load", "-c", call))
+        command("export", "export", "byol")
+        call = f"import augaudit; augaudit.run(data={large!r}, out='{scratch}/large')"
+        rows.append(timed("augaudit.run, large, all in the store", "-c", call))
         for workers in "12":
             options = "--seeds", "4", "--steps", "100", "--threads", "1", "--workers", workers
             command(" ".join(["run", *options]), "run", "--data", large, "--out", f"{scratch}/{workers}", *options)
