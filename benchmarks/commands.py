@@ -1,4 +1,7 @@
-"""Wall time and peak memory of whole commands, each in a new process, on a small and a large folder."""
+"""Wall time and peak memory of whole commands, each in a new process, on a small and a large folder.
+
+The libraries must have their bytecode, as after pip install: without it every process takes many seconds more.
+"""
 
 import os
 import subprocess
@@ -17,6 +20,7 @@ def timed(label: str, *words: str) -> dict:
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"failed: {' '.join(words)}")
+    # A child starts with the peak of its parent, so light commands show that.
     return {"command": label, "seconds": time.perf_counter() - began, "gigabytes": usage.ru_maxrss / 2**20}
 
 
