@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from augaudit.data import load_data
     from augaudit.errors import InputError
     from augaudit.hfmca import FMCALoss, HFMCALoss
-    from augaudit.protocol import Protocol, Transform, compile_protocol, export, load_protocol
+    from augaudit.protocol import Protocol, Switch, Transform, compile_protocol, export, load_protocol
     from augaudit.trial.encoder import load_encoder
 
 __all__ = [
@@ -18,6 +18,7 @@ __all__ = [
     "HFMCALoss",
     "InputError",
     "Protocol",
+    "Switch",
     "Transform",
     "compare",
     "compile_protocol",

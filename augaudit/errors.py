@@ -24,3 +24,8 @@ def listing(problems: Iterable[str], most: int = 20) -> str:
     problems = list(problems)
     rest = [f"and {len(problems) - most:,} more"] if len(problems) > most else []
     return "".join(f"\n  {line}" for line in problems[:most] + rest)
+
+
+def printable(text: str) -> str:
+    """On one line, and without control characters."""
+    return "".join(char if char.isprintable() else " " for char in text)

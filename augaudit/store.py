@@ -57,12 +57,15 @@ class Run(Stored):
     details: dict[str, Any] = {}  # the command's own
     samples: dict[int, str] = {}  # by protocol, the file of its sample views
 
-    def recipe(self) -> str:
+    def setting(self) -> str:
         """Advice holds for an encoder and a size of view, so every verdict names them."""
         profile = self.profile
+        return f"Profile {profile['name']}: {Architecture(**profile['architecture']).title}, {profile['size']} px views"
+
+    def recipe(self) -> str:
+        profile = self.profile
         return (
-            f"Profile {profile['name']}: {Architecture(**profile['architecture']).title}, {profile['size']} px views, "
-            f"{profile['steps']:,} steps of {profile['batch']} images × {profile['views']} views"
+            f"{self.setting()}, {profile['steps']:,} steps of {profile['batch']} images × {profile['views']} views"
             + ("." if profile["method"] == "hfmca" else f", by the method {profile['method']}.")
         )
 

@@ -27,7 +27,7 @@ LAYERS = [
     {"trial"},
     {"evaluation"},
     {"protocol", "hfmca", "data"},
-    {"errors", "files", "processes", "progress"},
+    {"errors", "files", "processes", "progress", "seeds"},
 ]
 
 

@@ -12,17 +12,15 @@ from augaudit.audits.run import Arm, Audit, and_list
 from augaudit.protocol import Protocol
 from augaudit.settings import CompareSettings
 from augaudit.store import Entry
-from augaudit.trial.profiles import Architecture
 
 
 def run_comparison(protocol: Protocol, settings: CompareSettings) -> Path:
     """Each length is a whole schedule of its own: a paused trial would be judged at a high learning rate."""
-    methods, lab = list(dict.fromkeys(settings.methods)), Lab(settings, need_test=True)
+    lab = Lab(settings, need_test=True)
     profiles = {
         (method, share): replace(whole, steps=max(1, round(whole.steps * share)))
         for share in sorted(set(settings.lengths))
-        for method in methods
-        for whole in [lab.profile_for(method)]
+        for method, whole in lab.profiles.items()
     }
     with lab.open("compare", [protocol], len(profiles) * settings.seeds, list(profiles)):
         jobs = [
@@ -78,11 +76,7 @@ class Comparison(Audit):
         return pd.DataFrame(rows)
 
     def recipe(self) -> str:
-        profile = self.run.profile
-        title = Architecture(**profile["architecture"]).title
-        return (
-            f"Protocol {self.run.protocols[0]['name']}. Profile {profile['name']}: {title}, {profile['size']} px views."
-        )
+        return f"Protocol {self.run.protocols[0]['name']}. {self.run.setting()}."
 
     def _verdict(self) -> list[str]:
         lines = super()._verdict()

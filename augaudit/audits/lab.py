@@ -77,13 +77,13 @@ class Lab:
             cluster_hardware(settings.ray, settings.device) if settings.ray else Hardware.here(settings.device)
         )
         self.device = self.hardware.device
-        self.data, self._profile_name = prepare(settings, self.hardware, need_test)
-        self.profile = self.profile_for(self.methods[0])
+        self.data, name = prepare(settings, self.hardware, need_test)
+        self.profiles = {
+            method: fit_profile(name, self.data, settings.size, settings.steps, settings.epochs, method)
+            for method in self.methods
+        }
+        self.profile = self.profiles[self.methods[0]]
         self.seeds = range(settings.seed, settings.seed + settings.seeds)
-
-    def profile_for(self, method: str) -> Profile:
-        settings = self.settings
-        return fit_profile(self._profile_name, self.data, settings.size, settings.steps, settings.epochs, method)
 
     def trial(self, protocol: Protocol, seed: int, profile: Profile | None = None) -> Trial:
         facts = self.data.about.fingerprint, profile or self.profile, seed, self.device.type, self.hardware.bfloat16

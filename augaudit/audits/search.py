@@ -84,8 +84,10 @@ def choose_finalists(
         for name in space.transforms:
             undone = values | {each.name: each.start for each in space.dimensions if each.transform == name}
             values = undone if undone == values or alike(undone, values) else values
-        if len(chosen) <= FINALISTS and not any(alike(values, other) for other in chosen.values()):
+        if not any(alike(values, other) for other in chosen.values()):
             chosen[number] = values
+        if len(chosen) > FINALISTS:
+            break
     return chosen
 
 

@@ -4,6 +4,16 @@ from augaudit.protocol.exports import export
 from augaudit.protocol.load import ProtocolLike, load_protocol, presets
 from augaudit.protocol.pipeline import Views, compile_protocol
 from augaudit.protocol.spec import Protocol
-from augaudit.protocol.transforms import Transform
+from augaudit.protocol.transforms import Switch, Transform
 
-__all__ = ["Protocol", "ProtocolLike", "Transform", "Views", "compile_protocol", "export", "load_protocol", "presets"]
+__all__ = [
+    "Protocol",
+    "ProtocolLike",
+    "Switch",
+    "Transform",
+    "Views",
+    "compile_protocol",
+    "export",
+    "load_protocol",
+    "presets",
+]

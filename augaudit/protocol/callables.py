@@ -2,22 +2,21 @@
 
 import random
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import torch
 import torch.nn.functional as F
-from PIL import Image
 from pydantic import Field
 from torch import Tensor, nn
-from torchvision.transforms.v2.functional import pil_to_tensor, to_image, to_pil_image
+from torchvision.transforms.v2.functional import to_image, to_pil_image
 
 from augaudit.errors import InputError, listing
 from augaudit.protocol import kernels
 from augaudit.protocol.spec import Protocol
 from augaudit.protocol.transforms import Frame, Switch
 from augaudit.protocol.transforms.base import Draws
+from augaudit.seeds import seeded
 
 # How to hand RGB bytes (N, 3, H, W) to a callable. All but the last take N = 1.
 FORMS: dict[str, Callable[[Callable[..., Any], Tensor], Any]] = {
@@ -30,26 +29,13 @@ BATCH = "a float batch (N, 3, H, W)"
 PROBE_SIDE, PROBES = 256, 16
 
 
-@contextmanager
-def _seeded(seed: int) -> Iterator[None]:
-    """People's transforms draw from the global generators."""
-    states = random.getstate(), np.random.get_state()
-    try:
-        with torch.random.fork_rng([]):
-            random.seed(seed), np.random.seed(seed), torch.default_generator.manual_seed(seed)  # type: ignore[func-returns-value]
-            yield
-    finally:
-        random.setstate(states[0])
-        np.random.set_state(states[1])
-
-
 def _batches(output: Any) -> list[Tensor]:
     """What a callable returned, as a float batch for each view."""
     if isinstance(output, list | tuple):
         return [batch for each in output for batch in _batches(each)]
     if isinstance(output, dict):
         return _batches(output["image"])
-    view = pil_to_tensor(output) if isinstance(output, Image.Image) else to_image(output).as_subclass(Tensor)
+    view = to_image(output).as_subclass(Tensor)
     if view.ndim > 4 or view.shape[-3] not in (1, 3):
         raise TypeError(f"it returned shape {tuple(view.shape)}, which is no image of 1 or 3 channels")
     view = view / 255 if view.dtype == torch.uint8 else view.float()
@@ -74,7 +60,7 @@ class Called(Switch):
 
     def apply(self, images: Tensor, **draws: Any) -> Tensor:
         pictures = (255 * images).round().byte().cpu().expand(-1, 3, -1, -1)
-        with _seeded(draws["seed"]):
+        with seeded(draws["seed"]):
             render = self._together if self.takes == BATCH else self._one_by_one
             views = torch.cat([*render(pictures, draws["aspect"], draws["size"])])
         return (views if images.shape[1] == 3 else kernels.grey(views)).to(images.device)
@@ -134,7 +120,7 @@ def _levels(function: Callable[..., Any], form: str) -> dict[str, Any]:
 
 
 def protocol_of(function: Callable[..., Any]) -> Protocol:
-    with _seeded(0):
+    with seeded(0):
         form = _form_of(function)
         step = Called(function=function, takes=form, p=1, **_levels(function, form))
     name = getattr(function, "__name__", type(function).__name__)

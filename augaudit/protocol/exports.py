@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from augaudit.errors import InputError, listing, suggest
+from augaudit.errors import InputError, listing, printable, suggest
 from augaudit.protocol import solo_learn
 from augaudit.protocol.load import ProtocolLike, load_protocol
 from augaudit.protocol.spec import Kind, Protocol, as_yaml
@@ -114,5 +114,4 @@ def export(protocol: ProtocolLike = "simclr", to: str = "torchvision", size: int
     # The user's words stay comments, below the two lines in which Python looks for an encoding.
     about = [f"Written by augaudit for {to}, with views of {size} px.", "", f"Protocol: {loaded.name}"]
     about += [f"Source: {loaded.source}"] * bool(loaded.source)
-    lines = ("".join(char if char.isprintable() else " " for char in line) for line in about)
-    return "".join(f"# {line}".rstrip() + "\n" for line in lines) + text
+    return "".join(f"# {printable(line)}".rstrip() + "\n" for line in about) + text

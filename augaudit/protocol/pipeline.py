@@ -12,7 +12,7 @@ from augaudit.errors import InputError
 from augaudit.protocol import kernels
 from augaudit.protocol.load import ProtocolLike, load_protocol
 from augaudit.protocol.spec import Kind, Protocol
-from augaudit.protocol.transforms import Frame, Transform
+from augaudit.protocol.transforms import Frame
 
 CPU_CHUNK = 2**21  # floats in one pass, so that the pictures stay in the processor's cache
 DEVICE_CHUNK = 2**27
@@ -113,9 +113,9 @@ class Views(nn.Module):
 
     @torch.no_grad()
     def _render(self, kind: Kind, images: Tensor, rows: np.ndarray, aspect: np.ndarray, seed: Sequence[int]) -> Tensor:
-        size, steps = kind.side(self.size), kind.active
+        size = kind.side(self.size)
         # A stream for each transform: two protocols under one seed share the draws of what they have in common.
-        names = [transform.name for transform in steps]
+        names = [transform.name for transform in kind.active]
         streams = [
             np.random.default_rng([*seed, zlib.crc32(name.encode()), names[:i].count(name)])
             for i, name in enumerate(names)
@@ -127,7 +127,7 @@ class Views(nn.Module):
             for start in range(0, len(rows), chunk):
                 part = rows[start : start + chunk]
                 views = to_unit(flat.index_select(0, send(part, images.device)).view(-1, *images.shape[1:]))
-                parts.append(_transform(views, steps, streams, aspect[part], size))
+                parts.append(_transform(views, kind, streams, aspect[part], size))
         if not parts:
             return torch.empty(0, images.shape[1], size, size, device=images.device)
         return parts[0] if len(parts) == 1 else torch.cat(parts)
@@ -153,13 +153,11 @@ def _aspect(images: Tensor) -> np.ndarray:
     return np.full(len(images), images.shape[3] / images.shape[2])
 
 
-def _transform(
-    views: Tensor, steps: list[Transform], streams: list[np.random.Generator], aspect: np.ndarray, size: int
-) -> Tensor:
-    """Apply the steps in order. Pictures keep all their pixels until the crop, if there is one."""
-    if not any(step.resizes for step in steps):
+def _transform(views: Tensor, kind: Kind, streams: list[np.random.Generator], aspect: np.ndarray, size: int) -> Tensor:
+    """Apply the kind's transforms in order. Pictures keep all their pixels until the crop, if there is one."""
+    if not kind.crops:
         views = kernels.resize(views, size)
-    for step, rng in zip(steps, streams, strict=True):
+    for step, rng in zip(kind.active, streams, strict=True):
         if not step.resizes:
             views = kernels.resize(views, max(views.shape[2:]))
         chosen = np.flatnonzero(rng.random(len(views)) < step.chance)

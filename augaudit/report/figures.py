@@ -15,6 +15,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from augaudit.audits.run import Arm
+from augaudit.errors import printable
 
 BLUE, GREY = "#1f63a8", "#8a8f98"
 STYLE: dict[Any, Any] = {
@@ -56,7 +57,7 @@ def drawing(picture: Picture, panels: int = 1, height: float = 3.2, **shared: An
 
 
 def short(name: str) -> str:
-    name = "".join(char if char.isprintable() else " " for char in name)
+    name = printable(name)
     return name if len(name) <= 32 else f"{name[:20]}…{name[-11:]}"
 
 

@@ -3,8 +3,7 @@
 import io
 import math
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 
 import torch
@@ -15,6 +14,7 @@ from augaudit.data import About
 from augaudit.errors import TrialError
 from augaudit.evaluation.dependence import measure_dependence
 from augaudit.protocol.pipeline import Places, Views
+from augaudit.seeds import seeded
 from augaudit.trial.encoder import Encoder
 from augaudit.trial.feed import Feed
 from augaudit.trial.graphs import graphed
@@ -29,16 +29,9 @@ FIT_PIXELS = 2**21  # of the images that set the initial statistics
 CHECKPOINT_SECONDS = 15.0
 
 
-@contextmanager
-def _seeded(seed: int) -> Iterator[None]:
-    with torch.random.fork_rng([]):
-        torch.default_generator.manual_seed(seed)
-        yield
-
-
 def initial_encoder(trial: Trial, feed: Feed, about: About) -> Encoder:
     """The same for every protocol under one seed."""
-    with _seeded(trial.seed):
+    with seeded(trial.seed):
         encoder = Encoder(trial.facts() | {"channels": about.channels, "windows": about.windows})
     size = trial.profile.size
     encoder.to(feed.device).network.fit(feed.plain(feed.train[: max(256, FIT_PIXELS // size**2)], size))
@@ -54,7 +47,7 @@ class Training:
         encoder.network.mixed = trial.bfloat16
         self.method: Method = HFMCA(profile, encoder.loss)
         if profile.method != "hfmca":
-            with _seeded(trial.seed):
+            with seeded(trial.seed):
                 self.method = rival(profile, encoder.network).to(feed.device).train()
         elif feed.device.type == "cuda":
             shape = profile.batch * profile.views, feed.pixels.shape[1], profile.size, profile.size

@@ -72,11 +72,24 @@ def test_a_callables_results_are_never_reused(tiny):
         (lambda: augaudit.sweep(ImageOps.mirror), "no strengths to vary"),
         (lambda: augaudit.export(ImageOps.mirror), "callable: it has no such"),
         (lambda: type("Mine", (Transform,), {"name": "crop", "__module__": "mine"}), "already"),
+        (lambda: type("Mine", (Transform,), {"name": "invert", "__module__": "mine"}), "augaudit.Switch"),
     ],
 )
 def test_refusals(use, message):
     with pytest.raises(InputError, match=message):
         use()
+
+
+def test_an_own_transform_with_no_amount():
+    class Invert(augaudit.Switch):
+        name = "invert"
+
+        def apply(self, images):
+            return 1 - images
+
+    views = compile_protocol({"transforms": [{"invert": {"strength": 1}}]}, 16)
+    del TRANSFORMS["invert"]
+    torch.testing.assert_close(views(IMAGES), 1 - IMAGES / 255)
 
 
 @pytest.fixture

@@ -120,6 +120,11 @@ class Transform(Strict):
                 raise InputError(f"a transform's name is made of small letters, digits and _, got {cls.name!r}")
             if cls.name in TRANSFORMS and TRANSFORMS[cls.name].built_in():
                 raise InputError(f"augaudit has a transform called '{cls.name}' already; choose another name")
+            if cls.natives(0) == cls.natives(1) and not issubclass(cls, Switch):
+                raise InputError(
+                    f"strength would not change '{cls.name}': give it `natives` that depend on the strength, "
+                    "or make it an augaudit.Switch if it has no amount"
+                )
             TRANSFORMS[cls.name] = cls
 
     @classmethod
@@ -129,7 +134,7 @@ class Transform(Strict):
     @classmethod
     def natives(cls, strength: float) -> dict[str, Any]:
         """The native parameters that a strength stands for."""
-        raise NotImplementedError
+        return {}
 
     def draw(self, rng: np.random.Generator, frame: Frame) -> Draws:
         return {}
@@ -207,10 +212,6 @@ class Transform(Strict):
 class Switch(Transform):
     """A transform with no amount: its strength is its probability, and multiplies `p` if both are given."""
 
-    @classmethod
-    def natives(cls, strength: float) -> dict[str, Any]:
-        return {}
-
     @model_validator(mode="after")
     def _resolve(self) -> Self:
         if self.strength is None and "p" not in self.model_fields_set:
@@ -227,6 +228,22 @@ class Switch(Transform):
     @property
     def level(self) -> float:
         return self.chance
+
+
+class StockSwitch(Switch):
+    """A switch that torchvision and Kornia both have."""
+
+    stock: ClassVar[str]  # its class in both
+    solo_learn: ClassVar[str] = ""  # its key there, if it has one
+
+    def to_torchvision(self, size: int) -> str:
+        return call(f"v2.{self.stock}", p=self.chance)
+
+    def to_kornia(self, size: int) -> str:
+        return call(f"K.{self.stock}", p=self.chance)
+
+    def to_solo_learn(self, size: int) -> dict[str, dict[str, Any]]:
+        return {self.solo_learn: {"prob": self.chance}} if self.solo_learn else super().to_solo_learn(size)
 
 
 def _rounded(value: Any) -> Any:

@@ -8,7 +8,17 @@ from pydantic import Field
 from torch import Tensor
 
 from augaudit.protocol import kernels
-from augaudit.protocol.transforms.base import Draws, Frame, Inexpressible, Range, Switch, Transform, Unit, call, span
+from augaudit.protocol.transforms.base import (
+    Draws,
+    Frame,
+    Inexpressible,
+    Range,
+    StockSwitch,
+    Transform,
+    Unit,
+    call,
+    span,
+)
 
 Factor = Annotated[Range, span(0, 10, centre=1)]
 
@@ -60,23 +70,16 @@ class Jitter(Transform):
         return {"color_jitter": {"prob": self.chance, **reach}}
 
 
-class Grayscale(Switch):
+class Grayscale(StockSwitch):
     """Drop the colour and keep the number of channels."""
 
     name = "grayscale"
+    stock = "RandomGrayscale"
+    solo_learn = "grayscale"
     usual = 0.2
 
     def apply(self, images: Tensor, **draws: Any) -> Tensor:
         return images.copy_(kernels.grey(images).clamp_(0, 1))
-
-    def to_torchvision(self, size: int) -> str:
-        return call("v2.RandomGrayscale", p=self.chance)
-
-    def to_kornia(self, size: int) -> str:
-        return call("K.RandomGrayscale", p=self.chance)
-
-    def to_solo_learn(self, size: int) -> dict[str, dict[str, Any]]:
-        return {"grayscale": {"prob": self.chance}}
 
 
 class Solarize(Transform):
@@ -129,19 +132,12 @@ class Posterize(Transform):
         return call("K.RandomPosterize", (self.bits,) * 2, p=self.chance)
 
 
-class Equalize(Switch):
+class Equalize(StockSwitch):
     """Equalise each channel's histogram."""
 
     name = "equalize"
+    stock = "RandomEqualize"
+    solo_learn = "equalization"
 
     def apply(self, images: Tensor, **draws: Any) -> Tensor:
         return enhance.equalize(images)
-
-    def to_torchvision(self, size: int) -> str:
-        return call("v2.RandomEqualize", p=self.chance)
-
-    def to_kornia(self, size: int) -> str:
-        return call("K.RandomEqualize", p=self.chance)
-
-    def to_solo_learn(self, size: int) -> dict[str, dict[str, Any]]:
-        return {"equalization": {"prob": self.chance}}

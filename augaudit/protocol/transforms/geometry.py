@@ -10,7 +10,18 @@ from pydantic import BeforeValidator
 from torch import Tensor
 
 from augaudit.protocol import kernels
-from augaudit.protocol.transforms.base import Draws, Frame, Inexpressible, Range, Switch, Transform, call, pair, span
+from augaudit.protocol.transforms.base import (
+    Draws,
+    Frame,
+    Inexpressible,
+    Range,
+    StockSwitch,
+    Switch,
+    Transform,
+    call,
+    pair,
+    span,
+)
 
 
 def draw_boxes(
@@ -75,41 +86,29 @@ class Crop(Transform):
         return {"rrc": {"enabled": True, "crop_min_scale": low, "crop_max_scale": high}}
 
 
-class Flip(Switch):
+class Flip(StockSwitch):
     """Mirror left and right."""
 
     name = "flip"
+    stock = "RandomHorizontalFlip"
+    solo_learn = "horizontal_flip"
     moves = True
     strongest = 0.5  # always mirroring varies as little as never mirroring
 
     def apply(self, images: Tensor, **draws: Any) -> Tensor:
         return hflip(images)
 
-    def to_torchvision(self, size: int) -> str:
-        return call("v2.RandomHorizontalFlip", p=self.chance)
 
-    def to_kornia(self, size: int) -> str:
-        return call("K.RandomHorizontalFlip", p=self.chance)
-
-    def to_solo_learn(self, size: int) -> dict[str, dict[str, Any]]:
-        return {"horizontal_flip": {"prob": self.chance}}
-
-
-class VerticalFlip(Switch):
+class VerticalFlip(StockSwitch):
     """Mirror top and bottom."""
 
     name = "vflip"
+    stock = "RandomVerticalFlip"
     moves = True
     strongest = 0.5
 
     def apply(self, images: Tensor, **draws: Any) -> Tensor:
         return vflip(images)
-
-    def to_torchvision(self, size: int) -> str:
-        return call("v2.RandomVerticalFlip", p=self.chance)
-
-    def to_kornia(self, size: int) -> str:
-        return call("K.RandomVerticalFlip", p=self.chance)
 
 
 class QuarterTurns(Switch):
