@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from augaudit.api import compare, preview, rebuild_report, run, search, sweep
-    from augaudit.audits.run import Audit
+    from augaudit.audits.audit import Audit
     from augaudit.data import load_data
     from augaudit.errors import InputError
     from augaudit.hfmca import FMCALoss, HFMCALoss

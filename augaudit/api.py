@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import Any, cast
 
 from augaudit import files
+from augaudit.audits.audit import Audit
 from augaudit.audits.compare import Comparison, run_comparison
-from augaudit.audits.lab import default_folder, prepare, sample_views
-from augaudit.audits.run import Audit, run_protocols
+from augaudit.audits.lab import default_folder, prepare
+from augaudit.audits.run import run_protocols
+from augaudit.audits.samples import sample_views
 from augaudit.audits.sweep import Sweep, run_sweep
 from augaudit.audits.winner import Search
 from augaudit.data.formats import is_preview

@@ -13,7 +13,7 @@ from augaudit.errors import InputError
 from augaudit.settings import CompareSettings, DataSettings, SearchSettings, Settings, SweepSettings
 
 if TYPE_CHECKING:
-    from augaudit.audits.run import Audit
+    from augaudit.audits.audit import Audit
 
 app = typer.Typer(
     help="Find out which image augmentations suit your data before self-supervised training.",

@@ -1,7 +1,7 @@
-"""The errors that users are meant to read."""
+"""The errors that users are meant to read, and help with wording."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 class InputError(ValueError):
@@ -24,6 +24,10 @@ def listing(problems: Iterable[str], most: int = 20) -> str:
     problems = list(problems)
     rest = [f"and {len(problems) - most:,} more"] if len(problems) > most else []
     return "".join(f"\n  {line}" for line in problems[:most] + rest)
+
+
+def and_list(words: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def printable(text: str) -> str:

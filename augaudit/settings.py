@@ -80,6 +80,9 @@ class TrainingSettings(DataSettings):
     """What the commands that train need."""
 
     seeds: int = option(1, "N", "Repeat each protocol with this many seeds.", ge=1, le=1000)
+    objective: Literal["auto", "knn", "score"] = option(
+        "auto", "auto|knn|score", "What to judge by. auto is KNN with labels, and the label-free score without."
+    )
     steps: int | None = option(None, "N", "Training steps. Default: the profile's.", ge=1)
     epochs: float | None = option(None, "N", "Training length in passes over the training images.", gt=0, le=1e6)
     workers: int | None = option(None, "N", "Trials side by side. Default: whatever is fastest.", ge=1, le=256)
@@ -120,5 +123,4 @@ class SweepSettings(Settings):
 
 class SearchSettings(Settings):
     budget: int = option(50, "N", "How many protocols to try, the start included.", ge=2, le=2000)
-    objective: Literal["auto", "knn"] = option("auto", "auto|knn", "What to maximise: validation KNN.")
     seeds: int = option(3, "N", "Fresh seeds on which the finalists and the start are confirmed.", ge=1, le=1000)

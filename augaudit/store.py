@@ -48,14 +48,18 @@ class Run(Stored):
     settings: dict[str, Any]
     profile: dict[str, Any]
     data: About
-    held_out: dict[str, dict[str, list[int]]]  # each split's labels and groups, for the intervals
+    held_out: dict[str, dict[str, list[int]]]  # the labels and groups of the images behind each figure
     bank: int  # labelled training images behind KNN
     versions: dict[str, str]
+    objective: str = "knn"
+    measures: int = 1  # their version
     protocols: list[dict[str, Any]] = []
     resolved: list[Any] = []
     entries: list[Entry] = []
     details: dict[str, Any] = {}  # the command's own
     samples: dict[int, str] = {}  # by protocol, the file of its sample views
+    ends: dict[int, str] = {}  # by protocol, the file of the images at its eigenfunctions' ends
+    idle: dict[int, list[str]] = {}  # by protocol, its parts that change no view
 
     def setting(self) -> str:
         """Advice holds for an encoder and a size of view, so every verdict names them."""

@@ -12,8 +12,8 @@ import typer
 from common import save
 
 import augaudit
+from augaudit.audits.arm import Arm
 from augaudit.audits.lab import Lab
-from augaudit.audits.run import Arm
 from augaudit.files import key_of
 from augaudit.settings import Settings
 
@@ -36,7 +36,7 @@ def main(data: str, out: Path, start: str = "simclr") -> None:
         print(save(f"search-time-{search.run.data.title}", [times], lab.device).round().to_string(index=False))
     rows = [
         {"protocol": arm.name, "winner": arm is search.winner, "knn": arm.mean("knn"), "knn_test": arm.mean("knn_test")}
-        | search.gain(arm, reference, figure="knn_test").columns("over_simclr")
+        | search.gain(arm, reference, "knn_test").columns("over_simclr")
         for arm in {arm.name: arm for arm in (*search.arms, reference)}.values()
     ]
     save(

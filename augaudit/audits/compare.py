@@ -7,8 +7,10 @@ from typing import Any
 
 import pandas as pd
 
+from augaudit.audits.arm import Arm
+from augaudit.audits.audit import Audit
 from augaudit.audits.lab import Lab
-from augaudit.audits.run import Arm, Audit, and_list
+from augaudit.errors import and_list
 from augaudit.protocol import Protocol
 from augaudit.settings import CompareSettings
 from augaudit.store import Entry
@@ -46,7 +48,8 @@ class Comparison(Audit):
 
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)
-        self.figure = "knn_test" if self.run.held_out["test"]["labels"] else "knn"
+        if all(getattr(result, f"{self.objective}_test") is not None for _, result in self.rows if not result.failure):
+            self.figure = f"{self.objective}_test"
 
     def name(self, entry: Entry) -> str:
         return str(entry.columns["method"])
@@ -68,8 +71,8 @@ class Comparison(Audit):
         rows: list[dict[str, Any]] = [
             sizes[arm.name, share]
             | {"steps": arm.results[0].steps, "train_seconds": arm.mean("train_seconds"), "seeds": len(arm.results)}
-            | (self.accuracy(arm, self.figure).columns(self.figure) if self.labelled else {})
-            | {"backbone_dependence": arm.mean("backbone_dependence")}
+            | self.estimate(arm, self.figure).columns(self.figure)
+            | {figure: arm.mean(figure) for figure in ("score", "backbone_dependence")}
             for share, arms in self.lengths.items()
             for arm in arms
         ]
@@ -80,6 +83,6 @@ class Comparison(Audit):
 
     def _verdict(self) -> list[str]:
         lines = super()._verdict()
-        if self.labelled and (idle := [arm.name for arm in self.arms if self.learned(arm).sign <= 0]):
+        if idle := [arm.name for arm in self.arms if self.learned(arm).sign <= 0]:
             lines.insert(-1, f"Not clearly above the untrained encoder: {and_list(idle)}.")
         return [*lines, "The methods share one encoder, optimiser and schedule, none of which was tuned for a rival."]

@@ -12,21 +12,19 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import torch
-
 from augaudit import progress
+from augaudit.audits.samples import idle_parts, pictures_of, sample_views
 from augaudit.cluster import Cluster, cluster_hardware
 from augaudit.data import Data, load_data
 from augaudit.data.catalog import as_text
 from augaudit.errors import InputError
 from augaudit.files import key_of
 from augaudit.progress import log
-from augaudit.protocol import Protocol, Views
+from augaudit.protocol import Protocol
 from augaudit.settings import CompareSettings, DataSettings, Settings
 from augaudit.store import Entry, Run, Store
+from augaudit.trial import measure
 from augaudit.trial.devices import Hardware
-from augaudit.trial.feed import Feed
 from augaudit.trial.methods import check_installed
 from augaudit.trial.profiles import PROFILES, Profile, data_budget, fit_profile
 from augaudit.trial.result import Result
@@ -55,18 +53,6 @@ def default_folder(*words: str) -> Path:
     return Path("reports", "-".join(re.sub(r"\W+", "-", word.lower()).strip("-")[:24] for word in words))
 
 
-def sample_views(protocol: Protocol, data: Data, size: int, seed: int, images: int) -> dict[str, np.ndarray]:
-    """A few training images as they are kept, as the network sees them, and in eight views."""
-    feed, rows = Feed(data, torch.device("cpu")), data.train.rows[:images]
-    views = Views(protocol, size).draw(feed.take(rows), 8, seed=[seed], aspect=data.aspect[rows])
-    shown = torch.cat([torch.cat([*feed.plain(rows, size)])[:, None], views], dim=1)
-    return {
-        "originals": feed.take(rows).numpy(),
-        "aspect": data.aspect[rows],
-        "views": (255 * shown).round().byte().numpy(),
-    }
-
-
 class Lab:
     def __init__(self, settings: Settings | CompareSettings, need_test: bool = False) -> None:
         self.settings, self.occasion = settings, uuid.uuid4().hex
@@ -83,6 +69,10 @@ class Lab:
             for method in self.methods
         }
         self.profile = self.profiles[self.methods[0]]
+        labelled = bool(self.data.about.classes)
+        if settings.objective == "knn" and not labelled:
+            raise InputError(f"--objective knn needs labels, and {self.data.about.title} has none; use auto or score")
+        self.objective = "knn" if labelled and settings.objective != "score" else "score"
         self.seeds = range(settings.seed, settings.seed + settings.seeds)
 
     def trial(self, protocol: Protocol, seed: int, profile: Profile | None = None) -> Trial:
@@ -116,7 +106,9 @@ class Lab:
         libraries = LIBRARIES if set(self.methods) == {"hfmca"} else (*LIBRARIES, "lightly")
         self.run = Run(
             command=command,
-            identity=key_of([start, list(self.seeds), question]),
+            identity=key_of([start, list(self.seeds), self.objective, question]),
+            objective=self.objective,
+            measures=measure.VERSION,
             date=datetime.date.today().isoformat(),
             settings=_recorded(settings),
             profile=asdict(profile),
@@ -124,6 +116,11 @@ class Lab:
             held_out={
                 name: {"labels": part.labels.tolist(), "groups": part.groups.tolist()}
                 for name, part in (("val", data.val.labelled()), ("test", data.test.labelled()))
+            }
+            | {
+                f"scored {name}": {"labels": [0] * len(groups), "groups": groups}
+                for name in ("val", "test")
+                for groups in [getattr(data, name).groups[: measure.SCORED].tolist()]
             },
             bank=len(data.train.labelled(profile.bank)),
             versions={"python": platform.python_version()} | {name: version(name) for name in libraries},
@@ -142,7 +139,7 @@ class Lab:
         self, protocol: Protocol, seed: int, stop: int | None = None, test: bool = False, profile: Profile | None = None
     ) -> Job:
         trial = self.trial(protocol, seed, profile)
-        return Job(trial, self.store.trial_folder(trial.key), stop, test or self.profile.reads_test)
+        return Job(trial, self.store.trial_folder(trial.key), stop, test or self.profile.reads_test, self.objective)
 
     def enter(self, job: Job, **columns: Any) -> Job:
         """Give the job a row in the run's results."""
@@ -156,18 +153,23 @@ class Lab:
         return job
 
     def show(self, protocol: Protocol, images: int) -> None:
-        """Keep sample views of an entered protocol for the report."""
+        """For the report, keep sample views of an entered protocol, and which of its parts do nothing."""
+        place = self.run.protocols.index(protocol.written())
+        self.run.idle[place] = idle_parts(protocol, self.data, self.profile.size)
         if not self.settings.no_images:
             samples = sample_views(protocol, self.data, self.profile.size, self.settings.seed, images)
-            name = self.store.write_samples(f"{self.trial(protocol, self.settings.seed).key}-{images}", samples)
-            self.run.samples[self.run.protocols.index(protocol.written())] = name
+            name = f"{self.trial(protocol, self.settings.seed).key}-{images}"
+            self.run.samples[place] = self.store.write_samples(name, samples)
 
-    def same_views(self, first: Protocol, second: Protocol) -> bool:
-        """On this data and at this size, they differ by at most one grey level."""
-        a, b = (
-            sample_views(each, self.data, self.profile.size, 0, 64)["views"].astype(int) for each in (first, second)
-        )
-        return bool(np.abs(a - b).max() <= 1)
+    def show_modes(self, jobs: Sequence[Job], results: Sequence[Result]) -> None:
+        """Keep the images at the ends of the eigenfunctions, from each shown protocol's first finished job."""
+        for job, result in zip(jobs, results, strict=True):
+            place = self.run.protocols.index(job.trial.protocol.written())
+            if result.ends and place in self.run.samples and place not in self.run.ends:
+                self.run.ends[place] = self.store.write_samples(
+                    f"{result.key}-ends", pictures_of(result.ends, self.data)
+                )
+        self.store.write_run(self.run)
 
     def results(self, jobs: Sequence[Job], advance: Advance | None = None) -> list[Result]:
         """Record the run so far, and do what is left of the jobs. Equal jobs run once.

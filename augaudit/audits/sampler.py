@@ -4,7 +4,7 @@ Optuna's own samplers see one value a trial. Here most protocols are seen only b
 correct what the brief ones suggest.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,10 +15,12 @@ from optuna.trial import FrozenTrial
 
 from augaudit.audits.space import Space, Values
 from augaudit.files import key_of
+from augaudit.protocol import Protocol
 
 CANDIDATES, PARENTS = 400, 3
 # The prior, in units of one measurement's noise.
 OWN, JOINT = 2.0, 1.5  # deviations of each transform's own effect, and of their interplay
+TONE = 3.0  # of the effect of all changes to pixels' values together, which is where domains differ most
 REACH = 0.4  # the change of strength over which an effect stays alike
 CARRY = 0.85  # the correlation between one length of training and the next
 PULL = 0.75  # the edge of the usual strengths at full length, for each unit of distance
@@ -69,6 +71,9 @@ class Model:
     def _kernel(self, points: np.ndarray, rungs: np.ndarray) -> np.ndarray:
         distances = ((points[:, None] - self.points) ** 2).sum(3) / (2 * REACH**2)
         shared = OWN**2 * np.exp(-distances).sum(2) + JOINT**2 * np.exp(-distances.sum(2) / 2)
+        tonal = np.isin(self.space.transforms, self.space.tonal)
+        ours, theirs = (each[:, tonal].sum((1, 2)) / 2**0.5 for each in (points, self.points))
+        shared += TONE**2 * np.exp(-((ours[:, None] - theirs) ** 2) / (2 * REACH**2))
         return shared * CARRY ** np.abs(rungs[:, None] - self.rungs)
 
     def expected(self, protocols: Sequence[Values]) -> np.ndarray:
@@ -79,15 +84,19 @@ class Model:
     def doubt(self, protocols: Sequence[Values]) -> np.ndarray:
         """The deviation that a brief trial could remove."""
         links = self._kernel(self._place(protocols), np.zeros(len(protocols), int)) + 100 * (self.rungs == 0)
-        prior = OWN**2 * len(self.space.transforms) + JOINT**2 + 100
+        prior = OWN**2 * len(self.space.transforms) + JOINT**2 + TONE**2 + 100
         return np.sqrt((prior - (links * np.linalg.solve(self.covariance, links.T).T).sum(1)).clip(min=0))
 
 
 class Sampler(BaseSampler):
     """Proposes the most promising small change to one of the best protocols so far. Seeded by the trial's number."""
 
-    def __init__(self, space: Space, rungs: Sequence[int], noise: float, seed: int) -> None:
-        self.space, self.rungs, self.noise, self.seed = space, rungs, noise, seed
+    def __init__(
+        self, space: Space, rungs: Sequence[int], noise: float, seed: int, same: Callable[[Protocol, Protocol], bool]
+    ) -> None:
+        """`same` tells whether two protocols give the same views of this data."""
+        self.space, self.rungs, self.noise, self.seed, self.same = space, rungs, noise, seed, same
+        self.usual = space.shown(space.usual, same)
         self.distributions: dict[str, Any] = {each.name: FloatDistribution(0, 1) for each in space.dimensions}
         self._taken: set[str] = set()
 
@@ -109,15 +118,25 @@ class Sampler(BaseSampler):
             model = Model(self.space, self.rungs, self.noise, trials)
             promise = model.expected(candidates) + OPTIMISM * model.doubt(candidates)
             candidates = [candidates[at] for at in np.argsort(-promise.round(6), kind="stable")]
-        for values in [self.space.usual] * (trial.number == 1) + candidates:
+        for candidate in [self.usual] * (trial.number == 1) + candidates:
+            values = self.space.shown(candidate, self.same)
             if (key := key_of(self.space.protocol(values, "candidate").resolved())) not in self._taken:
                 self._taken.add(key)
                 return values
         raise Exhausted
 
     def _mutate(self, parent: Values, rng: np.random.Generator) -> Values:
-        """Change one to three transforms: a little, anywhere, or back to the start or the usual."""
+        """Change one to three transforms: a little, anywhere, or back to the start or the usual.
+
+        Or else scale all those that change pixels' values, since each can stand in for the others.
+        """
         values, names = dict(parent), self.space.transforms
+        if rng.random() < 0.25:
+            factor = float(np.exp(rng.normal(0, 0.6)))
+            for name in (name for name in self.space.tonal if values[f"{name}.strength"]):
+                keys = [key for key in (f"{name}.strength", f"{name}.p") if key in values]
+                values |= {key: round(values[key] * factor ** (len(keys) ** -0.5), 2) for key in keys}
+            return self.space.bounded(values)
         for name in rng.choice(names, min(len(names), int(rng.integers(1, 4))), replace=False):
             move = rng.random()
             for each in (each for each in self.space.dimensions if each.transform == name):

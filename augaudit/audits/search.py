@@ -6,6 +6,7 @@ Every choice follows from stored results, so the same command replays a killed o
 import math
 import tempfile
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import optuna
@@ -14,17 +15,20 @@ from optuna.trial import FrozenTrial, TrialState
 from augaudit import files, progress
 from augaudit.audits.lab import Lab
 from augaudit.audits.sampler import Exhausted, Sampler
+from augaudit.audits.samples import same_views
 from augaudit.audits.space import Space, Values
 from augaudit.errors import InputError
 from augaudit.protocol import Protocol
 from augaudit.settings import SearchSettings
+from augaudit.trial.measure import SCORED
 from augaudit.trial.runner import CHECKPOINT, Job
 
-VERSION = 1  # raise it when the same results would lead to other choices
+VERSION = 2  # raise it when the same results would lead to other choices
 BATCH = 8  # protocols asked at a time, whatever the number of workers
 PAUSES = (0.15, 0.45)  # of a trial's steps
 TO_SECOND, TO_LAST = 4, 12.5  # one protocol in so many goes on past each pause
 FINALISTS = 2
+SCORE_NOISE = 10.0  # between two trials, over the root of the number of images
 Measure = Callable[[list[tuple[int, Values]], int], list[float | None]]  # numbered protocols to their value at a step
 
 
@@ -50,7 +54,7 @@ def explore(study: optuna.Study, sampler: Sampler, budget: int, measure: Measure
     def promote(rung: int, count: float) -> None:
         if rung < len(rungs):
             # The usual strengths always go on: no search should end below the recipe that people would have copied.
-            ranked = sorted(best_at(rungs[rung - 1]), key=lambda trial: trial.params != sampler.space.usual)
+            ranked = sorted(best_at(rungs[rung - 1]), key=lambda trial: trial.params != sampler.usual)
             train([trial.number for trial in ranked[: math.ceil(count)]], rungs[rung])
 
     for first in range(0, budget, BATCH):
@@ -68,36 +72,17 @@ def explore(study: optuna.Study, sampler: Sampler, budget: int, measure: Measure
     return finished
 
 
-def choose_finalists(
-    space: Space, finished: dict[int, Values], same: Callable[[Protocol, Protocol], bool]
-) -> dict[int, Values]:
-    """The start, and the best of the others whose views differ.
-
-    A change that the views do not show, such as a faint blur of small views, was never tested. It is taken back.
-    """
-
-    def alike(first: Values, second: Values) -> bool:
-        return same(space.protocol(first, "first"), space.protocol(second, "second"))
-
-    chosen = {0: space.origin}
-    for number, values in finished.items():
-        for name in space.transforms:
-            undone = values | {each.name: each.start for each in space.dimensions if each.transform == name}
-            values = undone if undone == values or alike(undone, values) else values
-        if not any(alike(values, other) for other in chosen.values()):
-            chosen[number] = values
-        if len(chosen) > FINALISTS:
-            break
-    return chosen
-
-
 def run_search(start: Protocol, settings: SearchSettings) -> Path:
     space, lab = Space(start), Lab(settings, need_test=True)
-    if not (lab.data.about.classes and len(lab.data.test.labelled())):
-        raise InputError("a search maximises KNN, so it needs labelled images in training, validation and test")
+    held = [each.labelled() if lab.objective == "knn" else each for each in (lab.data.val, lab.data.test)]
+    if len(held[1]) < 2:
+        raise InputError(f"a search needs test images to confirm its result, and {lab.data.about.title} leaves too few")
     rungs, budget = rungs_of(lab.profile.steps), settings.budget
     # Two encoders disagree on about a fifth of the images, which is what makes KNN noisy.
-    sampler = Sampler(space, rungs, 100 * (0.2 / len(lab.data.val.labelled())) ** 0.5, settings.seed)
+    noise = (
+        100 * (0.2 / len(held[0])) ** 0.5 if lab.objective == "knn" else SCORE_NOISE / min(len(held[0]), SCORED) ** 0.5
+    )
+    sampler = Sampler(space, rungs, noise, settings.seed, partial(same_views, data=lab.data, size=lab.profile.size))
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     study = optuna.create_study(study_name="augaudit", direction="maximize", sampler=sampler)
     furthest: dict[int, Job] = {}
@@ -112,7 +97,8 @@ def run_search(start: Protocol, settings: SearchSettings) -> Path:
         lab.run.entries.clear()
         for number, job in furthest.items():
             lab.enter(job, stage="explore", number=number)
-        return [result.knn for result in lab.results([furthest[number] for number, _ in protocols], advance)]
+        results = lab.results([furthest[number] for number, _ in protocols], advance)
+        return [getattr(result, lab.objective) for result in results]
 
     counts = budget, budget / TO_SECOND, budget / TO_LAST
     steps = (
@@ -125,9 +111,11 @@ def run_search(start: Protocol, settings: SearchSettings) -> Path:
         try:
             finished = explore(study, sampler, budget, measure)
         except Exhausted:
-            raise InputError(f"the bounds leave only about {len(study.trials) - 1} protocols; lower --budget") from None
+            left = f"only about {len(study.trials) - 1} protocols that differ on these images"
+            raise InputError(f"the bounds leave {left}; widen them, or lower --budget") from None
         _save_study(study, lab.store.folder / "study.db")
-        chosen = choose_finalists(space, {each.number: each.params for each in finished}, lab.same_views)
+        others = [(each.number, each.params) for each in finished if each.number]
+        chosen = dict([(0, space.origin), *others[:FINALISTS]])
         finalists = [named(number, values) for number, values in chosen.items()]
         lab.run.details["finalists"] = {
             named(number, values).name: values for number, values in chosen.items() if number
@@ -139,7 +127,7 @@ def run_search(start: Protocol, settings: SearchSettings) -> Path:
         ]
         for protocol in finalists:
             lab.show(protocol, 3)
-        lab.results(jobs, advance)
+        lab.show_modes(jobs, lab.results(jobs, advance))
         for job in furthest.values():  # they are large, and a larger budget needs few of them
             (job.folder / CHECKPOINT).unlink(missing_ok=True)
     return lab.store.folder

@@ -1,5 +1,6 @@
 """What a search may change in a protocol."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -49,8 +50,18 @@ class Space:
         if all(each.low == each.high for each in self.dimensions):
             raise InputError(f"{start.name} fixes every value, so there is nothing to search")
         self.transforms = list(dict.fromkeys(each.transform for each in self.dimensions))
+        self.tonal = [name for name in self.transforms if not TRANSFORMS[name].moves]
         self.origin: Values = {each.name: each.start for each in self.dimensions}
         self.usual = self.bounded({each.name: each.usual for each in self.dimensions})
+
+    def shown(self, values: Values, same: Callable[[Protocol, Protocol], bool]) -> Values:
+        """Without the changes that leave the start's views the `same`, such as a faint blur of small views."""
+        for name in self.transforms:
+            own = [each.name for each in self.dimensions if each.transform == name]
+            alone = self.origin | {key: values[key] for key in own}
+            if alone != self.origin and same(self.start, self.protocol(alone, "changed")):
+                values = values | {key: self.origin[key] for key in own}
+        return values
 
     def bounded(self, values: Values) -> Values:
         return {each.name: float(min(max(values[each.name], each.low), each.high)) for each in self.dimensions}

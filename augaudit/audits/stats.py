@@ -10,7 +10,7 @@ from scipy.special import stdtrit
 from augaudit.evaluation.accuracy import image_weights
 
 RESAMPLES = 2000
-NEGLIGIBLE = 2.0  # points of accuracy
+NEGLIGIBLE = {"knn": 2.0, "score": 0.7}  # points; the score moves about a third as far as KNN
 
 
 @dataclass(frozen=True)
@@ -24,9 +24,8 @@ class Estimate:
         """1 or −1 where the interval excludes 0."""
         return int(self.low > 0) - int(self.high < 0)
 
-    @property
-    def negligible(self) -> bool:
-        return self.low > -NEGLIGIBLE and self.high < NEGLIGIBLE
+    def within(self, margin: float) -> bool:
+        return self.low > -margin and self.high < margin
 
     def columns(self, name: str) -> dict[str, float]:
         return {name: self.mean, f"{name}_low": self.low, f"{name}_high": self.high}
@@ -52,7 +51,7 @@ def over_seeds(values: list[float], alpha: float = 0.05) -> Estimate | None:
 
 
 class HeldOut:
-    """The labelled images of a split. Hits on them are arrays (seeds, images) of 0 and 1."""
+    """The images behind a figure. Values on them are arrays (seeds, images): hits of 0 and 1, or shares of a score."""
 
     def __init__(self, labels: list[int] | np.ndarray, groups: list[int] | np.ndarray, balanced: bool) -> None:
         self.weights = image_weights(np.asarray(labels), balanced)
@@ -86,6 +85,9 @@ class HeldOut:
         centre, reach = p + t**2 / (2 * n), t * (p * (1 - p) / n + t**2 / (4 * n**2)) ** 0.5
         low, high = (100 * (centre + sign * reach) / (1 + t**2 / n) for sign in (-1, 1))
         return Estimate(100 * p, max(low, 0.0), min(high, 100.0))
+
+    def mean(self, values: np.ndarray, alpha: float = 0.05) -> Estimate:
+        return self._difference(values, self._parts(values), alpha)
 
     def gain(self, hits: np.ndarray, base: np.ndarray, alpha: float = 0.05) -> Estimate:
         """`hits` over `base`, paired by seed and by image.

@@ -9,17 +9,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from augaudit.audits.arm import Arm
+from augaudit.audits.audit import Audit
+from augaudit.audits.diagnosis import harmed_classes
 from augaudit.audits.lab import Lab
-from augaudit.audits.run import Arm, Audit, and_list
-from augaudit.audits.stats import NEGLIGIBLE, Estimate, HeldOut
-from augaudit.errors import InputError, suggest
+from augaudit.audits.stats import Estimate, HeldOut
+from augaudit.errors import InputError, and_list, suggest
 from augaudit.protocol import Protocol
 from augaudit.protocol.transforms import TRANSFORMS
 from augaudit.settings import SweepSettings
-from augaudit.trial.result import hit_matrix
 
 BASE_SEEDS = 4  # of the protocol itself, at least: they measure the noise
-Cells = Mapping[tuple[str, float], np.ndarray]  # hits, by transform and strength
+Cells = Mapping[tuple[str, float], np.ndarray]  # values on the held-out images, by transform and strength
 
 
 def run_sweep(protocol: Protocol, settings: SweepSettings) -> Path:
@@ -34,15 +35,14 @@ def run_sweep(protocol: Protocol, settings: SweepSettings) -> Path:
         for strength in sorted(set(settings.strengths))
     }
     lab = Lab(settings)
-    # Noise matters only for advice, which needs labels.
-    base_seeds = range(settings.seed, settings.seed + max(settings.seeds, BASE_SEEDS if lab.data.about.classes else 1))
+    base_seeds = range(settings.seed, settings.seed + max(settings.seeds, BASE_SEEDS))
     with lab.open("sweep", [protocol], len(cells) * settings.seeds + len(base_seeds), list(cells)):
         lab.run.details["now"] = {name: protocol.strength_of(name) for name in names}
         jobs = [lab.enter(lab.job(protocol, seed), transform=None, strength=None) for seed in base_seeds]
         for seed in lab.seeds:
             jobs += [lab.enter(lab.job(cell, seed), transform=name, strength=s) for (name, s), cell in cells.items()]
         lab.show(protocol, 4)
-        lab.results(jobs)
+        lab.show_modes(jobs, lab.results(jobs))
     return lab.store.folder
 
 
@@ -62,16 +62,16 @@ def compare(held: HeldOut, base: np.ndarray, cells: Cells) -> dict[tuple[str, fl
     return {cell: held.pooled_gain(hits, base, noise, 0.05 / len(cells)) for cell, hits in cells.items()}
 
 
-def advise(transform: str, now: float, gains: Mapping[float, Estimate]) -> Advice:
+def advise(transform: str, now: float, gains: Mapping[float, Estimate], negligible: float) -> Advice:
     """From the gains of the strengths that differ from the protocol's."""
     if not gains:
         return Advice(transform, "cannot tell", now, now, None, None)
     rival = max(gains, key=lambda strength: (gains[strength].sign, gains[strength].mean))
     if gains[rival].sign > 0:
         return Advice(transform, "too weak" if rival > now else "too strong", now, rival, rival, gains[rival])
-    if all(gain.negligible for gain in gains.values()):
+    if all(gain.within(negligible) for gain in gains.values()):
         verdict = "no effect"
-    elif any(gain.sign < 0 for gain in gains.values()) and gains[rival].mean < NEGLIGIBLE / 2:
+    elif any(gain.sign < 0 for gain in gains.values()) and gains[rival].mean < negligible / 2:
         verdict = "about right"
     else:
         verdict = "cannot tell"
@@ -106,25 +106,26 @@ class Sweep(Audit):
     @cached_property
     def gains(self) -> dict[tuple[str, float], Estimate]:
         """Over the protocol, for the cells that differ from it."""
-        if not (self.labelled and self.base and len(self.base.results) > 1):
+        if not (self.base and len(self.base.results) > 1):
             return {}
+        figure = self.objective
         arms = {(name, s): arm for name, row in self.varied.items() for s, arm in row.items() if not self.is_base(arm)}
         # The very same answers under a seed show a transform that changes nothing, such as grayscale on grey images.
-        answers = {(result.seed, result.hits["knn"], result.dependence) for result in self.base.results}
+        answers = {(result.seed, getattr(result, figure), result.dependence) for result in self.base.results}
         idle = [
             cell
             for cell, arm in arms.items()
-            if {(r.seed, r.hits["knn"], r.dependence) for r in arm.results} <= answers
+            if {(r.seed, getattr(r, figure), r.dependence) for r in arm.results} <= answers
         ]
-        cells = {cell: hit_matrix(arm.results) for cell, arm in arms.items() if cell not in idle}
-        return compare(self.held_out(), hit_matrix(self.base.results), cells) | dict.fromkeys(idle, Estimate(0, 0, 0))
+        cells = {cell: arm.values(figure) for cell, arm in arms.items() if cell not in idle}
+        return compare(self.held_out(), self.base.values(figure), cells) | dict.fromkeys(idle, Estimate(0, 0, 0))
 
     @cached_property
     def advice(self) -> list[Advice]:
         now = self.run.details["now"]
         return [
-            advise(name, now[name], {s: gain for (of, s), gain in self.gains.items() if of == name})
-            for name in (self.varied if self.labelled else ())
+            advise(name, now[name], {s: gain for (of, s), gain in self.gains.items() if of == name}, self.negligible)
+            for name in self.varied
         ]
 
     @cached_property
@@ -134,19 +135,27 @@ class Sweep(Audit):
         for name, row in self.varied.items():
             for strength, arm in row.items():
                 cell = {"transform": name, "strength": strength, "seeds": len(arm.results)}
-                if self.labelled:
-                    cell |= self.accuracy(arm).columns("knn")
-                    cell |= gain.columns("gain") if (gain := self.gains.get((name, strength))) else {}
+                for figure in filter(arm.has, ("knn", "score")):
+                    cell |= self.estimate(arm, figure).columns(figure)
+                cell |= gain.columns("gain") if (gain := self.gains.get((name, strength))) else {}
                 rows.append(cell | {figure: arm.mean(figure) for figure in ("cost", "floor", "dependence")})
-        accuracy = [f"{name}{end}" for name in ("knn", "gain") for end in ("", "_low", "_high")]
-        return pd.DataFrame(rows, columns=["transform", "strength", "seeds", *accuracy, "cost", "floor", "dependence"])
+        ranges = [f"{name}{end}" for name in ("knn", "score", "gain") for end in ("", "_low", "_high")]
+        return pd.DataFrame(rows, columns=["transform", "strength", "seeds", *ranges, "cost", "floor", "dependence"])
+
+    def _harms(self) -> list[str]:
+        """Each transform's strengths against its weakest. Of those that harm a class, the first is told."""
+        pairs = {
+            (name, strength): (arm.values("knn"), row[min(row)].values("knn"))
+            for name, row in self.varied.items()
+            for strength, arm in row.items()
+            if strength > min(row)
+        }
+        lines: dict[str, str] = {}
+        for (name, strength), classes in harmed_classes(pairs, self.run.held_out["val"], self.run.data.classes).items():
+            lines.setdefault(name, f"Raising {name} from {min(self.varied[name]):g} to {strength:g} harms {classes}.")
+        return list(lines.values())
 
     def _verdict(self) -> list[str]:
-        if not self.labelled:
-            return [
-                "Without labels, this sweep shows what each strength does to the views, and gives no advice.",
-                "Dependence falls as a transform takes more away, so it does not say which strength is best.",
-            ]
         if not self.base or not self.gains:
             return ["There are too few finished trials that differ from the protocol to give advice."]
         name, changes = self.base.name, [each for each in self.advice if each.use != each.now]
@@ -155,25 +164,25 @@ class Sweep(Audit):
         lines = [
             f"In {name}, change {moves}." if changes else f"Keep {name} as it is: no strength tried is clearly better."
         ]
-        lines += [_sentence(each) for each in self.advice]
+        lines += [_sentence(each, self.negligible) for each in self.advice]
         if len(changes) > 1:
             lines.append("Each gain is for that change alone. They need not add up: `augaudit search` combines them.")
-        spread = self.held_out().seed_noise([hit_matrix(self.base.results)])[0] ** 0.5
+        spread = self.held_out().seed_noise([self.base.values(self.objective)])[0] ** 0.5
         return [
             *lines,
-            f"As it is, {name} reaches {self.accuracy(self.base):.1f} percent {self.metric}, and its "
+            f"As it is, {name} reaches {self.reached(self.base, self.objective)}, and its "
             f"{len(self.base.results)} seeds vary by {spread:.1f} points. The brackets of all {len(self.gains)} gains "
             "hold together at 95%.",
         ]
 
 
-def _sentence(advice: Advice) -> str:
+def _sentence(advice: Advice, negligible: float) -> str:
     start = f"{advice.transform} at {advice.now:g}: {advice.verdict}."
     if not advice.gain:
         return start
     if advice.use != advice.now:
         return f"{start} Use {advice.use:g}, for {advice.gain:+.1f} points."
     if advice.verdict == "no effect":
-        return f"{start} No strength tried moves accuracy by as much as {NEGLIGIBLE:g} points."
+        return f"{start} No strength tried makes a difference of {negligible:g} points."
     more = " More seeds or held-out images would narrow that." if advice.verdict == "cannot tell" else ""
     return f"{start} The best other strength, {advice.rival:g}, gives {advice.gain:+.1f} points.{more}"

@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import fdtrc
 
-from augaudit.audits.run import Arm, Audit, and_list
+from augaudit.audits.arm import Arm
+from augaudit.audits.audit import Audit
 from augaudit.audits.stats import Estimate
+from augaudit.errors import and_list
 from augaudit.protocol import Protocol, load_protocol
 from augaudit.trial.runner import result_name
 
@@ -52,13 +54,13 @@ class Search(Audit):
 
     def over_start(self, arm: Arm, figure: str) -> Estimate | None:
         """Validation chooses among the finalists, so its intervals allow for their number. The test split does not."""
-        alpha = 0.05 / max(len(self.arms) - 1, 1) if figure == "knn" else 0.05
-        return self.gain(arm, self.start, alpha, figure) if self.start and arm.place else None
+        alpha = 0.05 / max(len(self.arms) - 1, 1) if figure == self.objective else 0.05
+        return self.gain(arm, self.start, figure, alpha) if self.start and arm.place else None
 
     @cached_property
     def winner(self) -> Arm | None:
         """The leader, if it clearly beats the start on the validation images, or if the start itself fails."""
-        gain = self.over_start(self.leader, "knn") if self.leader else None
+        gain = self.over_start(self.leader, self.objective) if self.leader else None
         return self.leader if not self.start or (gain and gain.sign > 0) else self.start
 
     @property
@@ -75,9 +77,17 @@ class Search(Audit):
         return [self.run.protocols[place] | {"name": f"{start['name'][:190]}-best", "source": source}]
 
     @property
-    def first_knn(self) -> str:
+    def stages(self) -> dict[int, str]:
+        """By step, the column of `trials` with the objective there."""
+        return {step: f"{self.objective}_step{step}" for step in self.run.details["rungs"]}
+
+    @property
+    def first_stage(self) -> str:
         """The column of `trials` that every protocol has."""
-        return f"knn_step{self.run.details['rungs'][0]}"
+        return self.stages[min(self.stages)]
+
+    def _compared(self) -> list[Arm]:
+        return self._arms([row for row in self.rows if row[0].columns["stage"] == "explore"])
 
     @cached_property
     def trials(self) -> pd.DataFrame:
@@ -88,51 +98,51 @@ class Search(Audit):
                 continue
             row = {"number": entry.columns["number"], "protocol": self.name(entry)}
             row |= self.run.details["tried"][str(row["number"])]
-            for step in rungs:
-                paused = entry.model_copy(update={"result": str(Path(entry.result).with_name(result_name(step)))})
+            for step, column in self.stages.items():
+                name = result_name(self.run.measures, self.objective, step)
+                paused = entry.model_copy(update={"result": str(Path(entry.result).with_name(name))})
                 result = last if step == last.steps else self.store.result(paused) if step < last.steps else None
-                row[f"knn_step{step}"] = result.knn if result else None
+                row[column] = getattr(result, self.objective) if result else None
             early = [point for point in last.curve if point.step <= rungs[0]]
             state = "failed" if last.failure else "complete" if last.steps == rungs[-1] else "stopped early"
             row |= {"early_dependence": sum(early[-1].spectrum) if early else None, "state": state}
             rows.append(row | {"steps": last.steps, "seconds": last.seconds})
-        return pd.DataFrame(rows).astype({f"knn_step{step}": float for step in rungs})
+        return pd.DataFrame(rows).astype(dict.fromkeys(self.stages.values(), float))
 
     @cached_property
     def amounts(self) -> pd.DataFrame:
         """Each transform's strength times its probability, for the protocols that did not fail at once."""
-        trials = self.trials.dropna(subset=self.first_knn)
+        trials = self.trials.dropna(subset=self.first_stage)
         names = [column.removesuffix(".strength") for column in trials if column.endswith(".strength")]
         return pd.DataFrame({name: trials[f"{name}.strength"] * trials.get(f"{name}.p", 1) for name in names})
 
     @cached_property
     def importances(self) -> dict[str, float]:
-        return importances(self.amounts, self.trials[self.first_knn].dropna().to_numpy()) if len(self.amounts) else {}
+        return importances(self.amounts, self.trials[self.first_stage].dropna().to_numpy()) if len(self.amounts) else {}
 
     def _verdict(self) -> list[str]:
         name, tried = self.run.protocols[0]["name"], len(self.trials)
-        gain = self.over_start(self.leader, "knn_test") if self.leader else None
-        if self.start and not self.run.details["finalists"]:
-            return [f"Nothing among {tried} protocols beats {name}: the best of them give the very same views."]
+        test = f"{self.objective}_test"
+        gain = self.over_start(self.leader, test) if self.leader else None
         if not (self.winner and self.leader and gain):
             return ["The start and a finalist have not both been confirmed, so no gain can be given."]
-        basis = f"on {len(self.held_out('knn_test').groups):,} test images that chose nothing"
+        basis = f"on {len(self.held_out(test).groups):,} test images that chose nothing"
         seeds = f"Brackets are 95% intervals over {len(self.leader.results)} fresh seeds and the images."
         if self.winner is self.start:
             return [
                 f"Nothing among {tried} protocols clearly beats {name}, so best.yaml is {name} itself.",
-                f"The best finalist differs from it by {self.over_start(self.leader, 'knn'):+.1f} points on the "
-                f"validation images, and by {gain:+.1f} {basis}.",
+                f"The best finalist differs from it by {self.over_start(self.leader, self.objective):+.1f} points "
+                f"on the validation images, and by {gain:+.1f} {basis}.",
                 seeds,
             ]
-        headline = f"best.yaml gains {gain:+.1f} points over {name}, {basis}."
+        headline = (
+            f"best.yaml gains {gain:+.1f} points{' of score' * (self.objective == 'score')} over {name}, {basis}."
+        )
         doubt = (
             [] if gain.sign > 0 else ["It clearly won on the validation images, but the test images do not confirm it."]
         )
-        reached = (
-            f"It is {self.leader.name} of {tried}, and reaches {self.accuracy(self.leader, 'knn_test'):.1f} percent"
-        )
-        return [headline, *doubt, f"It {self._changes(self.leader)}.", f"{reached} {self.metric} there.", seeds]
+        reached = f"It is {self.leader.name} of {tried}, and reaches {self.reached(self.leader, test)} there."
+        return [headline, *doubt, f"It {self._changes(self.leader)}.", reached, seeds]
 
     def _changes(self, arm: Arm) -> str:
         def setting(values: dict[str, float], name: str) -> str:

@@ -16,6 +16,17 @@ class Dependence:
     paper_spectrum: list[float] = field(default_factory=list)  # by algorithm 2, without λ
 
 
+def _dealt(features: Tensor) -> Tensor:
+    """Each place among an image's views keeps its kind of view, but takes it from a random image."""
+    order = torch.rand(features.shape[:2], generator=torch.Generator().manual_seed(0)).argsort(0)
+    return features.gather(0, order.to(features.device)[..., None].expand_as(features))
+
+
+def modes_above_noise(features: Tensor) -> int:
+    """How many leak-free eigenvalues exceed the largest one that unrelated views give."""
+    return int((leak_free_spectrum(features) > leak_free_spectrum(_dealt(features))[0]).sum())
+
+
 @torch.no_grad()
 def measure_dependence(low: Tensor, loss: HFMCALoss | None, alike: Tensor | None = None) -> Dependence:
     """From Z⁽¹⁾ (N, a multiple of L, K), with the loss in eval mode. Without a loss there is only the spectrum.
@@ -27,10 +38,7 @@ def measure_dependence(low: Tensor, loss: HFMCALoss | None, alike: Tensor | None
         return Dependence(spectrum)
     k, lam = low.shape[-1], loss.fmca.lam
     true = low.reshape(-1, loss.views, k)
-    # Each place in the head's input keeps its kind of view, but takes it from a random image.
-    order = torch.rand(true.shape[:2], generator=torch.Generator().manual_seed(0)).argsort(0)
-    dealt = true.gather(0, order.to(low.device)[..., None].expand_as(true))
-    joint, unrelated = (joint_moment(each, loss.high(each)) for each in (true, dealt))
+    joint, unrelated = (joint_moment(each, loss.high(each)) for each in (true, _dealt(true)))
     return Dependence(
         cost=cost(joint, k, lam).item(),
         floor=cost(unrelated, k, lam).item(),

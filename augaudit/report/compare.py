@@ -3,8 +3,8 @@
 import seaborn as sns
 
 from augaudit.audits.compare import Comparison
-from augaudit.report.figures import Picture, drawing
-from augaudit.report.tables import Table, seed_mean, to_csv
+from augaudit.report.figures import Picture, drawing, noun
+from augaudit.report.tables import SCORE_NOTE, Table, seed_mean, to_csv
 
 AXES = {"epochs": "epochs", "views": "views seen", "train_seconds": "seconds of training"}
 
@@ -15,26 +15,27 @@ def tables(comparison: Comparison) -> list[Table]:
     cells, rows = comparison.cells.set_index(["method", "length"]), []
     for arm in comparison.arms:
         row, whole = {"Method": arm.name}, cells.loc[arm.name, max(comparison.lengths)]
-        for share, arms in comparison.lengths.items() if comparison.labelled else ():
-            found = [comparison.accuracy(each, comparison.figure) for each in arms if each.name == arm.name]
+        for share, arms in comparison.lengths.items():
+            found = [comparison.estimate(each, comparison.figure) for each in arms if each.name == arm.name]
             row[f"At {share:.0%}"] = "".join(f"{each.mean:.1f} ± {(each.high - each.low) / 2:.1f}" for each in found)
         row |= {"Epochs": f"{whole['epochs']:.3g}", "Views": f"{whole['views']:,.0f}"}
         row |= {"Seconds": f"{whole['train_seconds']:.0f}", "Dependence": seed_mean(arm, "backbone_dependence")}
-        rows.append(row)
-    split = "test" if comparison.figure == "knn_test" else "validation"
+        rows.append(
+            row | ({"Score": seed_mean(arm, "score")} if comparison.objective == "knn" and arm.has("score") else {})
+        )
+    split = "validation" if comparison.figure == comparison.objective else "test"
     note = (
-        f"Percent on the {split} images, after shares of the profile's length; ± is half a 95% interval. "
-        * comparison.labelled
-        + "Epochs, views and seconds are those of the longest training. Dependence is measured on the backbone."
+        f"On the {split} images, after shares of the profile's length; ± is half a 95% interval. Epochs, views and "
+        f"seconds are those of the longest training. Dependence is measured on the backbone. {SCORE_NOTE}"
     )
-    return [Table(f"Methods by {comparison.metric if comparison.labelled else 'dependence'}", rows, note)]
+    return [Table(f"Methods by {comparison.metric}", rows, note)]
 
 
 def pictures(comparison: Comparison, samples: list[Picture]) -> list[Picture]:
-    if not (comparison.labelled and comparison.arms):
+    if not comparison.arms:
         return samples
     picture = Picture(
-        "Accuracy against epochs, views and seconds",
+        f"{noun(comparison)} against epochs, views and seconds",
         "Up and to the left is better. A method with more views of each image looks fast by epochs, since its epochs "
         "cost more; views and seconds are what you pay for.",
     )

@@ -14,7 +14,8 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from augaudit.audits.run import Arm
+from augaudit.audits.arm import Arm
+from augaudit.audits.audit import Audit
 from augaudit.errors import printable
 
 BLUE, GREY = "#1f63a8", "#8a8f98"
@@ -59,6 +60,11 @@ def drawing(picture: Picture, panels: int = 1, height: float = 3.2, **shared: An
 def short(name: str) -> str:
     name = printable(name)
     return name if len(name) <= 32 else f"{name[:20]}…{name[-11:]}"
+
+
+def noun(audit: Audit) -> str:
+    """The objective, to begin a title with."""
+    return "Accuracy" if audit.objective == "knn" else "Score"
 
 
 def curve_frame(arm: Arm) -> pd.DataFrame:

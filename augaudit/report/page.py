@@ -6,9 +6,9 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from augaudit import files
-from augaudit.audits.run import Audit
+from augaudit.audits.audit import Audit
 from augaudit.protocol.spec import as_yaml
-from augaudit.report import compare, run, search, sweep
+from augaudit.report import compare, diagnosis, run, search, sweep
 from augaudit.report.figures import Picture, data_uri
 from augaudit.report.sheet import sheet
 from augaudit.report.tables import Table, to_csv
@@ -42,7 +42,7 @@ def write_report(audit: Audit, images: bool = True) -> None:
         audit=audit,
         run=audit.run,
         tables=tables_of(audit),
-        pictures=part.pictures(audit, _samples(audit) if images else []),
+        pictures=[*part.pictures(audit, _samples(audit) if images else []), *diagnosis.pictures(audit, images)],
         protocols={each["name"]: as_yaml(each) for each in audit.protocols},
         hardware=sorted({result.hardware for _, result in audit.rows}),
     )

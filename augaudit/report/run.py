@@ -8,28 +8,34 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from augaudit.audits.run import Arm, Audit
-from augaudit.report.figures import BLUE, GREY, Picture, curve_frame, drawing, short
-from augaudit.report.tables import Table, dependence_cells, dependence_note
+from augaudit.audits.arm import Arm
+from augaudit.audits.audit import Audit
+from augaudit.report.figures import BLUE, GREY, Picture, curve_frame, drawing, noun, short
+from augaudit.report.tables import SCORE_NOTE, TITLES, Table, dependence_cells, dependence_note, figure_cells
 
 
 def tables(audit: Audit) -> list[Table]:
     """One row a protocol."""
     if not audit.arms:
         return []
-    accuracy = []
-    for arm in audit.arms if audit.labelled else []:
-        row = {"Protocol": arm.name, "KNN": f"{audit.accuracy(arm):.1f}"}
+    quality, objective = [], audit.objective
+    for arm in audit.arms:
+        row = {"Protocol": arm.name, TITLES[objective]: ""}
         if audit.gaps:
             gap = audit.gaps.get(arm.name)
             row["Against the leader"] = f"{gap:+.1f}" if gap else ""
-        row |= {"Untrained": f"{arm.mean('knn_untrained'):.1f}"}
-        if len(audit.run.data.classes) > 5:
+        row["Untrained"] = f"{arm.mean(f'{objective}_untrained'):.1f}"
+        if objective == "knn" and len(audit.run.data.classes) > 5:
             row["Top-5"] = f"{arm.mean('knn_top5'):.1f}"
-        row["Eigenfunctions"] = f"{arm.mean('knn_eigen'):.1f}"
-        if audit.run.profile["reads_test"]:
-            row["Test"] = f"{audit.accuracy(arm, 'knn_test'):.1f}"
-        accuracy.append(row)
+        if objective == "knn":
+            row["Eigenfunctions"] = f"{arm.mean('knn_eigen'):.1f}"
+        if arm.has(f"{objective}_test"):
+            row["Test"] = f"{audit.estimate(arm, f'{objective}_test'):.1f}"
+        quality.append(row | figure_cells(audit, arm))
+    knn_note = (
+        "Validation images are classified by their nearest training images in the encoder's features; Eigenfunctions "
+        "does that on its normalised outputs. "
+    )
     dependence = [
         {
             "Protocol": arm.name,
@@ -39,12 +45,11 @@ def tables(audit: Audit) -> list[Table]:
         }
         for arm in audit.arms
     ]
-    both = [
+    return [
         Table(
-            f"{audit.metric[0].upper()}{audit.metric[1:]}, percent",
-            accuracy,
-            "Validation images are classified by their nearest training images in the encoder's features. Untrained is "
-            "the same encoder before training; Eigenfunctions is KNN on its normalised outputs.",
+            f"{audit.metric[0].upper()}{audit.metric[1:]}{', percent' * (objective == 'knn')}",
+            quality,
+            f"{knn_note * (objective == 'knn')}Untrained is the same encoder before training. {SCORE_NOTE}",
         ),
         Table(
             "Dependence between views",
@@ -52,7 +57,6 @@ def tables(audit: Audit) -> list[Table]:
             f"Measured on validation images. {dependence_note(audit.arms[0])} ± is a 95% interval over seeds.",
         ),
     ]
-    return [table for table in both if table.rows]
 
 
 def _lines(ax: Axes, arms: Sequence[Arm], frames: Sequence[pd.DataFrame], x: str, styles: dict[str, str]) -> None:
@@ -70,19 +74,21 @@ def _lines(ax: Axes, arms: Sequence[Arm], frames: Sequence[pd.DataFrame], x: str
 
 def _ranking(audit: Audit) -> Picture:
     picture = Picture(
-        "Accuracy by protocol",
+        f"{noun(audit)} by protocol",
         "Further right is better. Bars are 95% intervals, small dots are single seeds, and crosses are the untrained "
         "encoder. Bars may overlap where the difference is clear, because the table pairs the same images and seeds.",
     )
     with drawing(picture, height=0.9 + 0.38 * len(audit.arms)) as (ax,):
         for row, arm in enumerate(audit.arms):
-            estimate = audit.accuracy(arm)
+            estimate = audit.estimate(arm, audit.objective)
             ax.hlines(row, estimate.low, estimate.high, BLUE, linewidth=2)
-            sns.scatterplot(x=[result.knn for result in arm.results], y=row + 0.2, color=BLUE, s=14, ax=ax)
+            sns.scatterplot(
+                x=[getattr(result, audit.objective) for result in arm.results], y=row + 0.2, color=BLUE, s=14, ax=ax
+            )
             sns.scatterplot(x=[estimate.mean], y=[row], color=BLUE, s=70, ax=ax)
-            sns.scatterplot(x=[arm.mean("knn_untrained")], y=[row], color=GREY, marker="X", s=60, ax=ax)
+            sns.scatterplot(x=[arm.mean(f"{audit.objective}_untrained")], y=[row], color=GREY, marker="X", s=60, ax=ax)
         ax.set_yticks(range(len(audit.arms)), [short(arm.name) for arm in audit.arms])
-        ax.set(xlabel=f"{audit.metric}, percent", ylim=(len(audit.arms) - 0.4, -0.6))
+        ax.set(xlabel=audit.metric, ylim=(len(audit.arms) - 0.4, -0.6))
     return picture
 
 
@@ -99,7 +105,7 @@ def _costs(arms: Sequence[Arm]) -> Picture:
 
 
 def _spectrum(audit: Audit, arms: Sequence[Arm]) -> Picture:
-    paper = arms[0].has_cost
+    paper = arms[0].has("cost")
     picture = Picture(
         "Spectrum",
         "Each mode is a feature that views of one image share: 1 is fully, 0 not at all. Many modes near 1 mean an "
@@ -135,7 +141,7 @@ def _growth(arms: Sequence[Arm]) -> Picture:
 def pictures(audit: Audit, samples: list[Picture]) -> list[Picture]:
     arms = audit.arms
     ranking = [_ranking(audit)] if audit.gaps else []
-    costs = [_costs(arms)] if arms and arms[0].has_cost else []
+    costs = [_costs(arms)] if arms and arms[0].has("cost") else []
     return [*ranking, *samples, *costs, *([_spectrum(audit, arms), _growth(arms)] if arms else [])]
 
 

@@ -5,23 +5,25 @@ from matplotlib.ticker import MaxNLocator
 
 from augaudit.audits.winner import Search
 from augaudit.protocol.spec import as_yaml
-from augaudit.report.figures import BLUE, Picture, drawing
-from augaudit.report.tables import Table, seed_mean, to_csv
+from augaudit.report.figures import BLUE, Picture, drawing, noun
+from augaudit.report.tables import TITLES, Table, seed_mean, to_csv
 
 
 def tables(search: Search) -> list[Table]:
     rows = []
     for arm in search.arms:
         row = {"Protocol": arm.name + " (best.yaml)" * (arm is search.winner)}
-        for title, figure in (("Validation", "knn"), ("Test", "knn_test")):
+        for title, figure in (("Validation", search.objective), ("Test", f"{search.objective}_test")):
             gain = search.over_start(arm, figure)
             row |= {title: f"{arm.mean(figure):.1f}", f"{title} gain": f"{gain:+.1f}" if gain else ""}
+        if search.objective == "score" and arm.has("knn_test"):
+            row["Test KNN"] = f"{arm.mean('knn_test'):.1f}"
         rows.append(row | {"Dependence": seed_mean(arm, "dependence")})
     note = (
         "The finalists and the start, trained again on seeds that the search never used. Validation chose the winner, "
         "so its gain there is a little flattering; quote the gain on the test images."
     )
-    return [Table(f"Confirmation: {search.metric}, percent", rows, note)] if rows else []
+    return [Table(f"Confirmation: {search.metric}", rows, note)] if rows else []
 
 
 def _history(search: Search) -> Picture:
@@ -30,10 +32,10 @@ def _history(search: Search) -> Picture:
         "Every protocol trains briefly, and the promising ones go on, so the upper dots are fewer. Compare dots of one "
         "colour only. Trial 0 is the start.",
     )
-    steps = {f"knn_step{step}": f"{step:,} steps" for step in search.run.details["rungs"]}
-    frame = search.trials.rename(columns=steps).melt("number", list(steps.values()), "after", "knn")
+    steps = {column: f"{step:,} steps" for step, column in search.stages.items()}
+    frame = search.trials.rename(columns=steps).melt("number", list(steps.values()), "after", "value")
     with drawing(picture) as (ax,):
-        sns.scatterplot(frame, x="number", y="knn", hue="after", palette="crest", s=45, ax=ax)
+        sns.scatterplot(frame, x="number", y="value", hue="after", palette="crest", s=45, ax=ax)
         ax.set(xlabel="trial", ylabel=search.metric)
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
         sns.move_legend(ax, "upper left", bbox_to_anchor=(1, 1))
@@ -42,7 +44,7 @@ def _history(search: Search) -> Picture:
 
 def _strengths(search: Search, brief: str) -> Picture:
     picture = Picture(
-        "Accuracy against each strength",
+        f"{noun(search)} against each strength",
         f"One dot a protocol, {brief}. Other transforms vary too, so read each panel's upper edge. Darker dots use the "
         "transform more often.",
     )
@@ -55,20 +57,20 @@ def _strengths(search: Search, brief: str) -> Picture:
                 "palette": sns.blend_palette(["#c9dbee", BLUE], as_cmap=True),
             }
             style = shade if f"{name}.p" in trials else {"color": BLUE}
-            sns.scatterplot(trials, x=f"{name}.strength", y=search.first_knn, legend=False, s=22, ax=ax, **style)
-            ax.set(xlabel=name, ylabel="KNN", xlim=(-0.05, 1.05))
+            sns.scatterplot(trials, x=f"{name}.strength", y=search.first_stage, legend=False, s=22, ax=ax, **style)
+            ax.set(xlabel=name, ylabel=TITLES[search.objective], xlim=(-0.05, 1.05))
     return picture
 
 
 def _trade_off(search: Search, brief: str) -> Picture:
     picture = Picture(
-        "Accuracy against dependence",
+        f"{noun(search)} against dependence",
         f"One dot a protocol, {brief}, with dependence on its training batches. To the right views are too alike to "
         "teach anything; to the left they share too little.",
     )
     with drawing(picture) as (ax,):
         sns.scatterplot(
-            search.trials, x="early_dependence", y=search.first_knn, hue="state", palette="colorblind", ax=ax
+            search.trials, x="early_dependence", y=search.first_stage, hue="state", palette="colorblind", ax=ax
         )
         ax.set(xlabel="dependence", ylabel=search.metric)
         sns.move_legend(ax, "upper left", bbox_to_anchor=(1, 1), title=None)

@@ -1,4 +1,4 @@
-"""A sheet of sample views: each row is an original, the same as the network sees it, and its views."""
+"""Sheets of the user's images, as PNG files."""
 
 import io
 
@@ -14,21 +14,37 @@ def _picture(pixels: np.ndarray, width: int, height: int) -> Image.Image:
     return image.resize((width, height), Image.Resampling.NEAREST if image.width <= CELL else Image.Resampling.BILINEAR)
 
 
-def sheet(samples: dict[str, np.ndarray]) -> bytes:
-    """As a PNG file."""
-    rows, columns, _, size, _ = samples["views"].shape
-    lefts = [column * (CELL + GAP) + 3 * GAP * min(column, 2) for column in range(columns + 1)]
-    page = Image.new("RGB", (lefts[-1] + CELL, HEADER + rows * (CELL + GAP) - GAP), "white")
-    for left, title in zip(lefts, ("original", f"at {size} px", "views"), strict=False):
-        ImageDraw.Draw(page).text((left, 2), title, "#555555", ImageFont.load_default(13))
-    for row, (original, aspect, views) in enumerate(
-        zip(*(samples[k] for k in ("originals", "aspect", "views")), strict=True)
-    ):
-        width, height = (max(1, round(CELL * min(1, ratio))) for ratio in (aspect, 1 / aspect))
-        cells = [ImageOps.pad(_picture(original, width, height), (CELL, CELL), color="white")]
-        for left, cell in zip(lefts, cells + [_picture(view, CELL, CELL) for view in views], strict=True):
-            page.paste(cell, (left, HEADER + row * (CELL + GAP)))
+def _original(pixels: np.ndarray, aspect: float) -> Image.Image:
+    width, height = (max(1, round(CELL * min(1, ratio))) for ratio in (aspect, 1 / aspect))
+    return ImageOps.pad(_picture(pixels, width, height).convert("RGB"), (CELL, CELL), color="white")
+
+
+def _png(rows: list[list[Image.Image]], titles: dict[int, str]) -> bytes:
+    """A column with a title starts a block of its own."""
+    blocks = np.cumsum([column in titles for column in range(len(rows[0]))]) - 1
+    lefts = [column * (CELL + GAP) + 3 * GAP * int(block) for column, block in enumerate(blocks)]
+    page = Image.new("RGB", (lefts[-1] + CELL, HEADER + len(rows) * (CELL + GAP) - GAP), "white")
+    for column, title in titles.items():
+        ImageDraw.Draw(page).text((lefts[column], 2), title, "#555555", ImageFont.load_default(13))
+    for number, cells in enumerate(rows):
+        for left, cell in zip(lefts, cells, strict=True):
+            page.paste(cell, (left, HEADER + number * (CELL + GAP)))
     mark = PngImagePlugin.PngInfo()
     mark.add_text("Software", "augaudit")  # by which a sheet that lies among the data is not taken for data
     page.save(file := io.BytesIO(), "PNG", pnginfo=mark)
     return file.getvalue()
+
+
+def sheet(samples: dict[str, np.ndarray]) -> bytes:
+    """Each row is an original, the same as the network sees it, and its views."""
+    rows = [
+        [_original(original, aspect), *(_picture(view, CELL, CELL) for view in views)]
+        for original, aspect, views in zip(*(samples[key] for key in ("originals", "aspect", "views")), strict=True)
+    ]
+    return _png(rows, {0: "original", 1: f"at {samples['views'].shape[-1]} px", 2: "views"})
+
+
+def ends_sheet(samples: dict[str, np.ndarray]) -> bytes:
+    """Each row is an eigenfunction's lowest images, and then its highest."""
+    rows = [[*map(_original, *row)] for row in zip(samples["originals"], samples["aspect"], strict=True)]
+    return _png(rows, {0: "one end", len(rows[0]) // 2: "the other end"})

@@ -5,8 +5,8 @@ import seaborn as sns
 
 from augaudit.audits.sweep import Sweep
 from augaudit.report import figures
-from augaudit.report.figures import BLUE, GREY, Picture, drawing
-from augaudit.report.tables import Table, dependence_cells, dependence_note, to_csv
+from augaudit.report.figures import BLUE, GREY, Picture, drawing, noun
+from augaudit.report.tables import SCORE_NOTE, TITLES, Table, dependence_cells, dependence_note, figure_cells, to_csv
 
 
 def tables(sweep: Sweep) -> list[Table]:
@@ -14,41 +14,34 @@ def tables(sweep: Sweep) -> list[Table]:
     for name, row in sweep.varied.items():
         rows = []
         for strength, arm in row.items():
-            cells = {"Strength": f"{strength:g}"}
-            if sweep.labelled:
-                gain = sweep.gains.get((name, strength))
-                cells |= {"KNN": f"{sweep.accuracy(arm):.1f}", "Gain": f"{gain:+.1f}" if gain else ""}
-                cells["Gain"] = "as it is" if sweep.is_base(arm) else cells["Gain"]
-            rows.append(cells | dependence_cells(arm))
+            gain = sweep.gains.get((name, strength))
+            cells = {"Strength": f"{strength:g}", TITLES[sweep.objective]: ""}
+            cells["Gain"] = "as it is" if sweep.is_base(arm) else f"{gain:+.1f}" if gain else ""
+            rows.append(cells | figure_cells(sweep, arm) | dependence_cells(arm))
         found.append(Table(name, rows))
     if found:
-        found[0].note = (
-            f"The KNN column is {sweep.metric} in percent, and Gain is over the protocol as it is. " * sweep.labelled
-            + dependence_note(sweep.arms[0])
-        )
+        knn = f"KNN is {sweep.knn_metric} in percent. " * sweep.labelled
+        found[0].note = f"{knn}Gain is over the protocol as it is. {SCORE_NOTE} {dependence_note(sweep.arms[0])}"
     return found
 
 
-def _by_strength(sweep: Sweep, figure: str) -> Picture:
-    if figure == "knn":
-        reading = "Higher is better, and bands are 95% intervals. The dashed line is the protocol as it is."
-        picture = Picture("Accuracy against strength", reading)
-    else:
-        picture = Picture("Dependence against strength", "The faster it falls, the more the transform takes away.")
+def _by_strength(sweep: Sweep) -> Picture:
+    reading = "Higher is better, and bands are 95% intervals. The dashed line is the protocol as it is."
+    picture, figure = Picture(f"{noun(sweep)} against strength", reading), sweep.objective
     with drawing(picture, len(sweep.varied), 2.9, sharey=True) as axes:
         for ax, (name, cells) in zip(axes, sweep.cells.groupby("transform", sort=False), strict=True):
             sns.lineplot(cells, x="strength", y=figure, marker="o", color=BLUE, ax=ax)
-            if figure == "knn":
-                ax.fill_between(cells["strength"], cells["knn_low"], cells["knn_high"], color=BLUE, alpha=0.15, lw=0)
+            band = cells[f"{figure}_low"], cells[f"{figure}_high"]
+            ax.fill_between(cells["strength"], *band, color=BLUE, alpha=0.15, lw=0)
             if sweep.base:
                 ax.axhline(sweep.base.mean(figure), color=GREY, linestyle="--", linewidth=1)
-            ax.set(title=name, ylabel=sweep.metric if figure == "knn" else figure)
+            ax.set(title=name, ylabel=sweep.metric)
     return picture
 
 
 def _trade_off(sweep: Sweep) -> Picture:
     picture = Picture(
-        "Accuracy against dependence",
+        f"{noun(sweep)} against dependence",
         "Each line follows one transform, and larger dots are stronger. Views share more to the right; the best "
         "protocols are seldom at either end.",
     )
@@ -56,7 +49,7 @@ def _trade_off(sweep: Sweep) -> Picture:
         shared = {
             "data": sweep.cells,
             "x": "dependence",
-            "y": "knn",
+            "y": sweep.objective,
             "hue": "transform",
             "palette": "colorblind",
             "ax": ax,
@@ -97,10 +90,8 @@ def _costs(sweep: Sweep) -> Picture:
 def pictures(sweep: Sweep, samples: list[Picture]) -> list[Picture]:
     if not sweep.varied:
         return samples
-    accuracy = (
-        [_by_strength(sweep, "knn"), _trade_off(sweep)] if sweep.labelled else [_by_strength(sweep, "dependence")]
-    )
-    return [*accuracy, *([_costs(sweep)] if sweep.arms[0].has_cost else []), *samples]
+    costs = [_costs(sweep)] if sweep.arms[0].has("cost") else []
+    return [_by_strength(sweep), _trade_off(sweep), *costs, *samples]
 
 
 def _latex(sweep: Sweep) -> str:

@@ -5,8 +5,12 @@ from typing import Any
 
 import pandas as pd
 
-from augaudit.audits.run import Arm
+from augaudit.audits.arm import Arm
+from augaudit.audits.audit import Audit
 from augaudit.audits.stats import over_seeds
+
+TITLES = {"knn": "KNN", "score": "Score"}
+SCORE_NOTE = "Score needs no labels: it is how much, in percent, the features of half an image tell of its other half."
 
 
 @dataclass
@@ -22,13 +26,20 @@ def seed_mean(arm: Arm, figure: str) -> str:
     return f"{arm.mean(figure):.1f}{spread}".replace("-", "−")
 
 
+def figure_cells(audit: Audit, arm: Arm) -> dict[str, str]:
+    """The objective with its interval, and then the other figure that could have been the objective."""
+    other = "score" if audit.objective == "knn" else "knn"
+    cells = {TITLES[audit.objective]: f"{audit.estimate(arm, audit.objective):.1f}"}
+    return cells | ({TITLES[other]: f"{arm.mean(other):.1f}"} if arm.has(other) else {})
+
+
 def dependence_cells(arm: Arm) -> dict[str, str]:
-    figures = ("cost", "floor", "dependence") if arm.has_cost else ("dependence",)
+    figures = ("cost", "floor", "dependence") if arm.has("cost") else ("dependence",)
     return {figure.capitalize(): seed_mean(arm, figure) for figure in figures}
 
 
 def dependence_note(arm: Arm) -> str:
-    cost = "Cost is the paper's measure, and floor is the cost of views of unrelated images. " * arm.has_cost
+    cost = "Cost is the paper's measure, and floor is the cost of views of unrelated images. " * arm.has("cost")
     return (
         f"{cost}Dependence counts the features that two views share. It tells how strong a protocol is, not how good."
     )

@@ -9,51 +9,60 @@ from torch import Tensor
 
 from augaudit.data import Data, Split
 from augaudit.errors import TrialError
+from augaudit.evaluation import score
 from augaudit.evaluation.accuracy import accuracy
-from augaudit.evaluation.dependence import measure_dependence
+from augaudit.evaluation.dependence import measure_dependence, modes_above_noise
 from augaudit.evaluation.knn import knn_ranks
+from augaudit.evaluation.shortcuts import colour_match, colour_statistics
 from augaudit.hfmca import decompose, joint_moment
 from augaudit.protocol import Views
 from augaudit.trial.encoder import Encoder
 from augaudit.trial.feed import BASIS, HELD_OUT, Feed
 from augaudit.trial.spec import Trial
 
-VERSION = 1  # raise it when a measure changes: stored encoders are then measured again, not trained again
+VERSION = 2  # raise it when a measure changes: stored encoders are then measured again, not trained again
+SCORED = 2048  # held-out images behind a score
+PAUSED_BANK = 4000  # a paused trial only has to be ranked
+SHOWN_MODES, SHOWN_EACH = 5, 5  # eigenfunctions, and images at each of their ends
 
 
 class Measures:
     """Measures of one encoder in eval mode. Each image is embedded once, however many measures use it."""
 
-    def __init__(self, trial: Trial, encoder: Encoder, data: Data, feed: Feed, bank: int | None = None) -> None:
+    def __init__(self, trial: Trial, encoder: Encoder, data: Data, feed: Feed, paused: bool = False) -> None:
         self.trial, self.encoder, self.data, self.feed = trial, encoder.eval(), data, feed
         self.profile = trial.profile
-        self.bank = data.train.labelled(bank or self.profile.bank)
+        self.bank = data.train.labelled(PAUSED_BANK if paused else self.profile.bank)
         self._features: dict[str, Tensor] = {}
 
     def _embed(self, views: Tensor) -> Tensor:
-        features = self.encoder.network.features(views)
+        """Backbone features (..., width) of views (..., C, H, W)."""
+        features = self.encoder.network.features(views.flatten(0, -4))
         if not features.isfinite().all():
             raise TrialError("training diverged: the encoder's features are not finite")
-        return features
+        return features.unflatten(0, views.shape[:-3])
+
+    def _plain(self, rows: np.ndarray) -> Tensor:
+        return torch.cat([self._embed(x) for x in self.feed.plain(rows, self.profile.size)])
 
     def _of_split(self, name: str, split: Split) -> Tensor:
         if name not in self._features:
-            self._features[name] = torch.cat([self._embed(x) for x in self.feed.plain(split.rows, self.profile.size)])
+            self._features[name] = self._plain(split.rows)
         return self._features[name]
 
-    def _of_views(self, rows: np.ndarray, total: int, stream: int, alike: bool = False) -> Iterator[Tensor]:
-        """Backbone features (n, L, width) of about `total` views: the fewer the images, the more sets of each."""
+    def _views(self, rows: np.ndarray, total: int, stream: int, alike: bool = False) -> Iterator[Tensor]:
+        """Batches (n, L, C, H, W) of about `total` views in all: the fewer the images, the more sets of each."""
         views, each = Views(self.trial.protocol, self.profile.size), self.profile.measured_together
         sets = max(1, total // (len(rows) * each))
-        for batch in self.feed.views(views, rows.repeat(sets), each, [self.trial.seed, stream], alike):
-            yield self._embed(batch.flatten(0, 1)).unflatten(0, batch.shape[:2])
+        return self.feed.views(views, rows.repeat(sets), each, [self.trial.seed, stream], alike)
 
     @torch.no_grad()
     def fit_eigenfunctions(self) -> None:
         """Re-estimate the moments on training images, and keep their decomposition in the encoder."""
         encoder, most = self.encoder, self.profile.basis_images
         total, count = torch.zeros(()), 0
-        for low in map(encoder.low, self._of_views(self.feed.train[:most], self.profile.measured_views // 2, BASIS)):
+        for views in self._views(self.feed.train[:most], self.profile.measured_views // 2, BASIS):
+            low = encoder.low(self._embed(views))
             total, count = total + len(low) * joint_moment(low, encoder.loss.high(low)), count + len(low)
         for name, value in vars(decompose(total / count, len(encoder.spectrum))).items():
             encoder.get_buffer(name).copy_(value)
@@ -61,20 +70,42 @@ class Measures:
     @torch.no_grad()
     def dependence(self) -> dict[str, Any]:
         """On validation images, which training never saw."""
-        total = self.profile.measured_views
+        total, encoder = self.profile.measured_views, self.encoder
         rows = self.data.val.rows[: total // self.profile.measured_together]
 
-        def features(alike: bool) -> Tensor:
-            return (
-                torch.cat([*self._of_views(rows, total, HELD_OUT, alike)]).flatten(0, 1).unflatten(0, (len(rows), -1))
+        def described(alike: bool) -> list[Tensor]:
+            """Backbone features, Z⁽¹⁾ and colour statistics, each (images, views, numbers)."""
+            batches = (
+                (features := self._embed(views), encoder.low(features), colour_statistics(views))
+                for views in self._views(rows, total, HELD_OUT, alike)
             )
+            return [torch.cat(each).flatten(0, 1).unflatten(0, (len(rows), -1)) for each in zip(*batches, strict=True)]
 
-        ordered, encoder = features(False), self.encoder
-        alike = features(True) if len(self.trial.protocol.kinds) > 1 else ordered
-        loss = encoder.loss if self.profile.method == "hfmca" else None
-        found = measure_dependence(encoder.low(ordered), loss, encoder.low(alike))
-        backbone = measure_dependence(alike, None) if self.profile.architecture.projector else found
-        return vars(found) | {"dependence": sum(found.spectrum), "backbone_dependence": sum(backbone.spectrum)}
+        ordered = described(False)
+        features, low, colours = described(True) if len(self.trial.protocol.kinds) > 1 else ordered
+        found = measure_dependence(ordered[1], encoder.loss if self.profile.method == "hfmca" else None, low)
+        backbone = measure_dependence(features, None) if self.profile.architecture.projector else found
+        return vars(found) | {
+            "dependence": sum(found.spectrum),
+            "backbone_dependence": sum(backbone.spectrum),
+            "modes": modes_above_noise(low),
+            "colour_match": colour_match(colours),
+        }
+
+    @torch.no_grad()
+    def ends(self) -> list[list[int]]:
+        """For each leading eigenfunction, the rows of the validation images that it puts lowest, and highest."""
+        rows = self.data.val.rows[: self.profile.measured_views // self.profile.measured_together]
+        values = self.encoder.low(self._plain(rows)) @ self.encoder.f_basis[:, :SHOWN_MODES]
+        order, each = rows[values.argsort(0).cpu().numpy()], min(SHOWN_EACH, len(rows) // 2)
+        return np.vstack([order[:each], order[-each:]]).T.tolist()
+
+    @torch.no_grad()
+    def score(self, split: str, probes: list[Tensor]) -> np.ndarray:
+        """Each held-out image's value. Their mean is the score. `probes` are the split's `fit_probes`."""
+        batches = self.feed.plain(getattr(self.data, split).rows[:SCORED], self.profile.size)
+        features = torch.cat([torch.stack([*map(self._embed, score.halves(x))]) for x in batches], dim=1)
+        return torch.stack([*map(score.explained, features, probes)]).mean(0).numpy()
 
     @torch.no_grad()
     def knn(self, split: str, through: Callable[[Tensor], Tensor] = lambda features: features) -> np.ndarray:
@@ -88,6 +119,12 @@ class Measures:
         return self.knn("val", lambda features: self.encoder.low(features) @ self.encoder.f_basis)
 
 
+def fit_probes(split: Split, feed: Feed) -> list[Tensor]:
+    """What the score holds a split's features against. They depend on the data alone."""
+    parts = feed.train[: score.FITTED], split.rows[:SCORED]
+    return score.probes(*(torch.cat([*feed.plain(rows, score.SIDE)]) for rows in parts))
+
+
 def knn_figures(data: Data, ranks: dict[str, np.ndarray]) -> dict[str, Any]:
     """A result's fields from ranks under the names knn, knn_untrained, knn_eigen and knn_test."""
     fields: dict[str, Any] = {"hits": {}}
@@ -98,3 +135,10 @@ def knn_figures(data: Data, ranks: dict[str, np.ndarray]) -> dict[str, Any]:
         if name in ("knn", "knn_untrained"):
             fields[name.replace("knn", "knn_top5")] = accuracy(found < 5, labels, data.about.balanced)
     return fields
+
+
+def score_figures(values: dict[str, np.ndarray]) -> dict[str, Any]:
+    """A result's fields from images' values under the names score, score_untrained and score_test."""
+    shares = {name: each.astype(float).round(2) for name, each in values.items()}
+    means = {name: float(each.mean()) for name, each in shares.items()}
+    return means | {"shares": {name: each.tolist() for name, each in shares.items()}}

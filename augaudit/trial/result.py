@@ -64,7 +64,17 @@ class Result(Stored):
     knn_test: float | None = None
     hits: dict[str, str] = {}  # for a KNN figure, a 0 or 1 for each labelled held-out image
 
+    score: float | None = None
+    score_untrained: float | None = None
+    score_test: float | None = None
+    shares: dict[str, list[float]] = {}  # for a score, each held-out image's value; their mean is the score
 
-def hit_matrix(results: list[Result], figure: str = "knn") -> np.ndarray:
-    """(results, images)."""
-    return np.array([np.frombuffer(result.hits[figure].encode(), np.uint8) - ord("0") for result in results], float)
+    modes: int | None = None  # of the leak-free spectrum, above noise
+    colour_match: float | None = None
+    ends: list[list[int]] = []  # for each leading eigenfunction, the rows of the images at its low and its high end
+
+    def by_image(self, figure: str) -> np.ndarray:
+        """Each held-out image's part in a KNN figure or a score, as a share of 100."""
+        if figure in self.shares:
+            return np.array(self.shares[figure]) / 100
+        return np.frombuffer(self.hits[figure].encode(), np.uint8) - float(ord("0"))

@@ -15,17 +15,17 @@ from augaudit.trial import measure
 from augaudit.trial.devices import device_name
 from augaudit.trial.encoder import Encoder, load_encoder
 from augaudit.trial.feed import Feed
-from augaudit.trial.measure import Measures, knn_figures
+from augaudit.trial.measure import Measures, fit_probes, knn_figures, score_figures
 from augaudit.trial.result import Result
 from augaudit.trial.spec import Trial
 from augaudit.trial.train import Training, initial_encoder
 
 ENCODER, CHECKPOINT = "encoder.safetensors", "checkpoint.pt"
-PAUSED_BANK = 4000  # a paused trial only has to be ranked
 
 
-def result_name(stop: int | None = None, test: bool = False) -> str:
-    return f"result-v{measure.VERSION}{f'-step{stop}' if stop else '-test' if test else ''}.json"
+def result_name(version: int, objective: str, stop: int | None, test: bool = False) -> str:
+    stage = f"-step{stop}{'-score' * (objective == 'score')}" if stop else "-test" * test
+    return f"result-v{version}{stage}.json"
 
 
 @dataclass(frozen=True)
@@ -34,13 +34,14 @@ class Job:
 
     trial: Trial
     folder: Path
-    stop: int | None = None  # pause at this step, with only KNN measured; a later job goes on from there
-    test: bool = False  # also score the test split
+    stop: int | None = None  # pause at this step; a later job goes on from there
+    test: bool = False  # also measure the test split
+    objective: str = "knn"  # all that is measured at a pause
 
     @property
     def path(self) -> Path:
         """Where its result is kept."""
-        return self.folder / result_name(self.stop, self.test)
+        return self.folder / result_name(measure.VERSION, self.objective, self.stop, self.test)
 
     @property
     def steps(self) -> int:
@@ -48,11 +49,12 @@ class Job:
 
 
 class Runner:
-    """Runs jobs on one device. The data's copy there, and the untrained encoders' scores, serve all of them."""
+    """Runs jobs on one device. The data's copy there, the probes and the untrained figures serve them all."""
 
     def __init__(self, data: Data, device: torch.device) -> None:
         self.data, self.feed = data, Feed(data, device)
-        self._untrained: dict[tuple, np.ndarray] = {}
+        self._untrained: dict[tuple, dict[str, np.ndarray]] = {}
+        self._probes: dict[str, list[torch.Tensor]] = {}
 
     def run(self, job: Job, advance: Callable[[int], None] = lambda steps: None) -> Result:
         """Take the job up wherever it was left, and store its result. `advance` is as in `progress.bar`."""
@@ -96,19 +98,32 @@ class Runner:
         return encoder, earlier
 
     def _measure(self, job: Job, encoder: Encoder) -> dict:
-        trial, data = job.trial, self.data
-        measures = Measures(trial, encoder, data, self.feed, PAUSED_BANK if job.stop else None)
-        fields = {} if job.stop else measures.dependence()
+        data, measures = self.data, Measures(job.trial, encoder, self.data, self.feed, bool(job.stop))
+        if job.stop and job.objective == "knn":
+            return knn_figures(data, {"knn": measures.knn("val")})
+        if job.stop:
+            return score_figures({"score": self._score(measures, "val")})
+        untrained = self._before_training(job.trial)
+        scores = {"score": self._score(measures, "val"), "score_untrained": untrained["score"]}
+        if job.test and len(data.test) > 1:
+            scores["score_test"] = self._score(measures, "test")
+        fields = measures.dependence() | score_figures(scores) | {"ends": measures.ends()}
         if not data.about.classes:
             return fields
-        ranks = {"knn": measures.knn("val")}
-        if not job.stop:
-            if (
-                start := (trial.profile.name, trial.profile.architecture, trial.profile.size, trial.seed)
-            ) not in self._untrained:
-                untrained = initial_encoder(trial, self.feed, data.about)
-                self._untrained[start] = Measures(trial, untrained, data, self.feed).knn("val")
-            ranks |= {"knn_untrained": self._untrained[start], "knn_eigen": measures.eigen_knn()}
+        ranks = {"knn": measures.knn("val"), "knn_untrained": untrained["knn"], "knn_eigen": measures.eigen_knn()}
         if job.test and len(data.test.labelled()):
             ranks["knn_test"] = measures.knn("test")
         return fields | knn_figures(data, ranks)
+
+    def _score(self, measures: Measures, split: str) -> np.ndarray:
+        if split not in self._probes:
+            self._probes[split] = fit_probes(getattr(self.data, split), self.feed)
+        return measures.score(split, self._probes[split])
+
+    def _before_training(self, trial: Trial) -> dict[str, np.ndarray]:
+        start = trial.profile.name, trial.profile.architecture, trial.profile.size, trial.seed
+        if start not in self._untrained:
+            measures = Measures(trial, initial_encoder(trial, self.feed, self.data.about), self.data, self.feed)
+            knn = {"knn": measures.knn("val")} if self.data.about.classes else {}
+            self._untrained[start] = knn | {"score": self._score(measures, "val")}
+        return self._untrained[start]

@@ -47,7 +47,7 @@ def test_the_output_folder(tiny):
     record = json.loads(Path("out/run.json").read_text())
     assert record["resolved"][0][0]["transforms"][0]["crop"]["scale"] == [0.08, 1] and "torch" in record["versions"]
     page = audit.report.read_text()
-    assert page.count("<img") == page.count("<figcaption>") == 6
+    assert page.count("<img") == page.count("<figcaption>") == 8
     assert not re.search(r"""(src|href)=["'](?!data:)""", page)
     assert "2 seeds" in page and "Profile quick: narrow ResNet-18, 16 px views" in page
 
@@ -137,7 +137,8 @@ def test_views_that_share_nothing_show_no_dependence(tiny):
 def test_without_labels_all_but_knn_works(tiny):
     audit = augaudit.run("simclr", "identity", **tiny | {"data": make_folder(Path("d"), [""], 30)})
     assert audit.table["knn"].isna().all() and audit.table["dependence"].is_monotonic_increasing
-    assert "cannot exceed 5" in audit.report.read_text() and "no ranking" in audit.finding[1]
+    assert [arm.name for arm in audit.arms] == audit.table.sort_values("score", ascending=False)["protocol"].tolist()
+    assert "cannot exceed 5" in audit.report.read_text() and "a label-free score of" in repr(audit)
 
 
 def test_users_text_stays_text(tiny):

@@ -1,4 +1,6 @@
 import shutil
+from functools import partial
+from operator import eq
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +14,8 @@ from augaudit import InputError, load_protocol
 from augaudit.audits import search as searching
 from augaudit.audits.lab import Lab
 from augaudit.audits.sampler import Sampler
-from augaudit.audits.search import choose_finalists, explore
+from augaudit.audits.samples import same_views
+from augaudit.audits.search import explore
 from augaudit.audits.space import Space
 from augaudit.audits.winner import Search, importances
 from augaudit.errors import TrialError
@@ -50,7 +53,7 @@ def simulated(values, step):
 
 
 def simulate(start, budget, seed, fail=()):
-    sampler, rng, spent = Sampler(Space(load_protocol(start)), RUNGS, 0.63, seed), np.random.default_rng(seed), {}
+    sampler, rng, spent = Sampler(Space(load_protocol(start)), RUNGS, 0.63, seed, eq), np.random.default_rng(seed), {}
     study = optuna.create_study(direction="maximize", sampler=sampler)
 
     def measure(protocols, step):
@@ -85,7 +88,7 @@ def test_the_file_fixes_and_bounds_values():
         "rotate": {"strength": [0, 0.3]},
     }
     space = Space(load_protocol(POOR | {"search": limits}))
-    sampler = Sampler(space, RUNGS, 0.6, 0)
+    sampler = Sampler(space, RUNGS, 0.6, 0, eq)
     study = optuna.create_study(sampler=sampler)
     first, *rest = (space.protocol(study.ask(sampler.distributions).params, "t") for _ in range(20))
     assert first.resolved() == load_protocol(POOR).resolved() and not first.search
@@ -110,17 +113,14 @@ def test_wrong_bounds(limits, message):
         load_protocol(POOR | {"search": limits})
 
 
-def test_finalists_differ_and_keep_only_the_changes_that_views_show(tiny):
+def test_no_trial_is_spent_on_a_change_that_the_views_do_not_show(tiny):
     space, grey = Space(load_protocol("simclr")), Lab(Settings(**tiny | {"data": noise(100, channels=1)}))
-    turned = space.origin | {"rot90.strength": 0.7}
-    finished = {
-        9: turned | {"blur.strength": 0.04},
-        5: turned,
-        7: space.origin | {"grayscale.strength": 0.9},
-        3: turned | {"blur.strength": 1.0},
-        4: turned | {"noise.strength": 0.5},
-    }
-    assert choose_finalists(space, finished, grey.same_views) == {0: space.origin, 9: turned, 3: finished[3]}
+    same, turned = partial(same_views, data=grey.data, size=16), space.origin | {"rot90.strength": 0.7}
+    assert space.shown(turned | {"blur.strength": 0.04, "grayscale.strength": 0.9}, same) == turned
+    assert space.shown(turned | {"blur.strength": 1.0}, same) == turned | {"blur.strength": 1.0}
+    sampler = Sampler(space, RUNGS, 0.6, 0, same)
+    study = optuna.create_study(sampler=sampler)
+    assert {study.ask(sampler.distributions).params["grayscale.strength"] for _ in range(8)} == {0.2}
 
 
 def test_importances_find_real_effects_and_rarely_noise():
@@ -198,6 +198,9 @@ def test_a_diverging_protocol_is_recorded_and_the_search_goes_on(brief, monkeypa
     assert augaudit.search(budget=3, **brief).trials["state"].tolist() == ["complete", "failed", "complete"]
 
 
-def test_without_labels(brief):
-    with pytest.raises(InputError, match="needs labelled images"):
-        augaudit.search(**brief | {"data": noise(30)})
+def test_without_labels_it_maximises_the_score(brief):
+    search = augaudit.search(budget=3, **brief | {"data": noise(60)})
+    assert search.trials["score_step1"].nunique() == 3 and "label-free score" in search.report.read_text()
+    assert search.table.query("stage == 'confirm'")["score_test"].notna().all()
+    with pytest.raises(InputError, match="knn needs labels"):
+        augaudit.search(objective="knn", **brief | {"data": noise(60)})

@@ -43,13 +43,13 @@ def test_pairing_finds_a_small_steady_gain():
     held = HeldOut(np.zeros(1000, int), np.arange(1000), balanced=False)
     assert held.accuracy(better).low < 50
     assert held.gain(better, base).sign == 1 and held.gain(better, base).mean == pytest.approx(2)
-    assert held.gain(base, base).negligible
+    assert held.gain(base, base).within(2)
 
 
 def test_a_few_images_prove_little():
     held, perfect = HeldOut(np.arange(15) % 5, np.arange(15), balanced=False), np.ones((1, 15))
     assert held.accuracy(perfect).low < 80
-    assert not held.gain(perfect, perfect).negligible
+    assert not held.gain(perfect, perfect).within(2)
 
 
 def test_over_seeds():

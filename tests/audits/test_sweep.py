@@ -26,7 +26,7 @@ def test_with_no_true_effect_a_change_is_advised_at_most_one_time_in_twenty(monk
             for n in [max(seeds, BASE_SEEDS)] + [seeds] * 14
         )
         gains = compare(held, base, {("t", number): hits for number, hits in enumerate(rest)})
-        advised += advise("t", -1, {strength: gain for (_, strength), gain in gains.items()}).use != -1
+        advised += advise("t", -1, {strength: gain for (_, strength), gain in gains.items()}, 2).use != -1
     assert advised <= 15
 
 
@@ -43,7 +43,7 @@ def test_with_no_true_effect_a_change_is_advised_at_most_one_time_in_twenty(monk
 )
 def test_verdicts(weaker, stronger, reach, verdict, use):
     advice = advise(
-        "t", 0.5, {s: Estimate(gain, gain - reach, gain + reach) for s, gain in ((0, weaker), (1, stronger))}
+        "t", 0.5, {s: Estimate(gain, gain - reach, gain + reach) for s, gain in ((0, weaker), (1, stronger))}, 2
     )
     assert (advice.verdict, advice.use) == (verdict, use)
 
@@ -69,9 +69,12 @@ def test_outputs(tiny):
     assert latex.isascii() and latex.count(r"\begin{tabular}") == 3
 
 
-def test_without_labels_there_is_no_advice(tiny):
+def test_without_labels_the_advice_follows_the_score(tiny):
     sweep = augaudit.sweep(vary=["crop"], strengths=[0, 1], **tiny | {"data": noise(100)})
-    assert not sweep.advice and sweep.cells["dependence"].is_monotonic_decreasing
+    (advice,) = sweep.advice
+    score = sweep.cells.set_index("strength")["score"][advice.rival]
+    assert advice.gain.mean == pytest.approx(score - sweep.base.mean("score"))
+    assert sweep.cells["dependence"].is_monotonic_decreasing and sweep.cells["knn"].isna().all()
 
 
 @pytest.mark.parametrize(

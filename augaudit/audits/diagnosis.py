@@ -1,0 +1,97 @@
+"""Why a protocol is bad. Each function gives its sentences only where there is something to say."""
+
+from collections.abc import Mapping, Sequence
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+
+from augaudit.audits.arm import Arm
+from augaudit.audits.stats import HeldOut
+from augaudit.errors import and_list
+from augaudit.evaluation.shortcuts import CANDIDATES
+
+COLOUR_MATCH = 50.0  # percent of views
+SATURATED = 0.9  # the median eigenvalue
+FEWEST_OF_A_CLASS = 10  # held-out images
+FEWEST_RANKED = 4  # for a rank correlation
+NAMED = 6  # protocols or classes in one sentence
+Key = TypeVar("Key")
+
+
+def _some(words: Sequence[str]) -> str:
+    return and_list([*words[:NAMED], *[f"{len(words) - NAMED} more"] * (len(words) > NAMED)])
+
+
+def shortcuts(arms: Mapping[str, Arm]) -> list[str]:
+    """The arms by their protocols' names."""
+    lines = []
+    matches = sorted(((arm.mean("colour_match"), name) for name, arm in arms.items()), reverse=True)
+    if easy := [f"{name} ({match:.0f}%)" for match, name in matches if match >= COLOUR_MATCH]:
+        lines.append(
+            f"A shortcut under {_some(easy)}: that share of views finds its image among {CANDIDATES} by the level and "
+            "spread of its colours alone. Unless colour is what you care about, add jitter or grayscale."
+        )
+    if full := [name for name, arm in arms.items() if np.median([r.spectrum for r in arm.results]) >= SATURATED]:
+        lines.append(
+            f"The spectrum is saturated under {_some(full)}: most modes are above {SATURATED}, so the views are too "
+            "alike to teach much. Crop harder."
+        )
+    return lines
+
+
+def idle(found: Mapping[str, Sequence[str]]) -> list[str]:
+    """From the parts of each named protocol that leave its views as they are."""
+    parts = dict.fromkeys(part for each in found.values() for part in each)
+    return [
+        f"In {_some([name for name in found if part in found[name]])}, {part} does nothing to these images."
+        for part in parts
+    ]
+
+
+def modes(arm: Arm) -> list[str]:
+    if not arm.has("modes"):
+        return []
+    count, features = round(arm.mean("modes")), len(arm.results[0].spectrum)
+    if count < features:
+        advice = "At this length of training, these images give no reason for more features than that."
+        return [f"Under {arm.name}, {count} of {features} modes stand above noise. {advice}"]
+    return [f"Under {arm.name}, all {features} modes stand above noise, so more features may find more."]
+
+
+def agreement(figures: pd.DataFrame, subjects: str) -> list[str]:
+    """How well the score would have served in place of labels, from each arm's name, score and KNN."""
+    if len(figures) < 2:
+        return []
+    pick, best = (figures.loc[figures[column].idxmax()] for column in ("score", "knn"))
+    line = f"The label-free score and KNN both put {best['name']} first."
+    if pick["knn"] < best["knn"]:
+        lost = best["knn"] - pick["knn"]
+        line = f"The label-free score puts {pick['name']} first, whose KNN is {lost:.1f} points below {best['name']}'s."
+    if len(figures) < FEWEST_RANKED or figures["knn"].nunique() == 1:
+        return [line]
+    spearman = f"{figures[['score', 'knn']].rank().corr().iloc[0, 1]:.2f}".replace("-", "−")
+    return [f"{line} Over {len(figures)} {subjects}, their rank correlation is {spearman}."]
+
+
+def harmed_classes(
+    pairs: Mapping[Key, tuple[np.ndarray, np.ndarray]], held: Mapping[str, list[int]], classes: Sequence[str]
+) -> dict[Key, str]:
+    """For pairs of hits, the classes that do clearly worse in the first. The intervals allow for all that is tried."""
+    labels, groups = np.array(held["labels"]), np.array(held["groups"])
+    numbers = np.flatnonzero(np.bincount(labels) >= FEWEST_OF_A_CLASS).tolist()
+    harmed: dict[Key, list[tuple[float, str]]] = {key: [] for key in pairs}
+    for number in numbers:
+        own = labels == number
+        part = HeldOut(labels[own], groups[own], False)
+        for key, (hits, base) in pairs.items():
+            gain = part.gain(hits[: len(base), own], base[: len(hits), own], 0.05 / len(numbers) / len(pairs))
+            if gain.sign < 0:
+                harmed[key].append((-gain.mean, classes[number]))
+    return {
+        key: _some(
+            [f"{name} by {loss:.0f}{' points' * (not at)}" for at, (loss, name) in enumerate(sorted(found)[::-1])]
+        )
+        for key, found in harmed.items()
+        if found
+    }
