@@ -21,6 +21,7 @@ from augaudit.trial.profiles import PROFILES, Architecture, for_method
 from augaudit.trial.result import Result, Stored
 
 RECORD = "run.json"
+FEW_SCORED = 250  # validation images
 _COMMON = ("report.html", "results.csv", "spectrum.csv")
 OUTPUTS = {
     "run": _COMMON,
@@ -82,6 +83,8 @@ class Run(Stored):
             parts.append(f"KNN takes k = {neighbours(self.bank)} from a bank of {self.bank:,}")
         if val <= Architecture(**self.profile["architecture"]).features:
             parts.append(f"dependence is that of the {val} validation images alone, and cannot exceed {val - 1}")
+        if val < FEW_SCORED:
+            parts.append("the label-free score is a rough guide")
         return f"With so few images, {'; '.join(parts)}." if parts else ""
 
 

@@ -186,11 +186,15 @@ class Audit:
         if not self.arms:
             return []
         names = [str(each["name"]) for each in self.run.protocols]
+        arms = {names[arm.place]: arm for arm in reversed(self.arms)}
+        # From fewer images, the spectrum tells more of their number than of the protocol.
+        enough = self.run.data.counts["val"] >= 2 * len(self.arms[0].results[0].spectrum)
         return [
-            *diagnosis.shortcuts({names[arm.place]: arm for arm in reversed(self.arms)}),
+            *diagnosis.shortcut(arms),
+            *diagnosis.saturation(arms) * enough,
             *diagnosis.idle({names[place]: parts for place, parts in self.run.idle.items()}),
             *(self._harms() if self.labelled else ()),
-            *diagnosis.modes(self.arms[0]),
+            *diagnosis.modes(self.arms[0]) * enough,
             *diagnosis.agreement(self.both_figures, self.subjects),
         ]
 

@@ -23,21 +23,22 @@ def _some(words: Sequence[str]) -> str:
     return and_list([*words[:NAMED], *[f"{len(words) - NAMED} more"] * (len(words) > NAMED)])
 
 
-def shortcuts(arms: Mapping[str, Arm]) -> list[str]:
+def shortcut(arms: Mapping[str, Arm]) -> list[str]:
     """The arms by their protocols' names."""
-    lines = []
     matches = sorted(((arm.mean("colour_match"), name) for name, arm in arms.items()), reverse=True)
-    if easy := [f"{name} ({match:.0f}%)" for match, name in matches if match >= COLOUR_MATCH]:
-        lines.append(
-            f"A shortcut under {_some(easy)}: that share of views finds its image among {CANDIDATES} by the level and "
-            "spread of its colours alone. Unless colour is what you care about, add jitter or grayscale."
-        )
-    if full := [name for name, arm in arms.items() if np.median([r.spectrum for r in arm.results]) >= SATURATED]:
-        lines.append(
-            f"The spectrum is saturated under {_some(full)}: most modes are above {SATURATED}, so the views are too "
-            "alike to teach much. Crop harder."
-        )
-    return lines
+    easy = [f"{name} ({match:.0f}%)" for match, name in matches if match >= COLOUR_MATCH]
+    return [
+        f"A shortcut under {_some(easy)}: that share of views finds its image among {CANDIDATES} by the level and "
+        "spread of its colours alone. Unless colour is what you care about, add jitter or grayscale."
+    ] * bool(easy)
+
+
+def saturation(arms: Mapping[str, Arm]) -> list[str]:
+    full = [name for name, arm in arms.items() if np.median([r.spectrum for r in arm.results]) >= SATURATED]
+    return [
+        f"The spectrum is saturated under {_some(full)}: most modes are above {SATURATED}, so the views are too "
+        "alike to teach much. Crop harder."
+    ] * bool(full)
 
 
 def idle(found: Mapping[str, Sequence[str]]) -> list[str]:

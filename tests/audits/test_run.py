@@ -180,3 +180,6 @@ def test_on_the_generated_images_training_learns_and_augmentation_matters():
     table = audit.table.set_index("protocol")
     assert table["knn"]["simclr"] > table["knn_untrained"]["simclr"] + 12
     assert audit.finding[0] == "simclr is the best of these 2 protocols."
+    assert table["score"]["simclr"] > table["score"]["identity"]
+    assert audit.diagnosis[1].startswith("The spectrum is saturated under identity: ")
+    assert f"Under simclr, {table['modes']['simclr']:.0f} of 128 modes stand above noise" in " ".join(audit.diagnosis)

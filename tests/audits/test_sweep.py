@@ -85,11 +85,9 @@ def test_wrong_options(options, message):
         augaudit.sweep(**options)
 
 
-def advice_on(data, transforms, vary, strength):
-    options = {"steps": 40, "size": 16, "device": "cpu", "workers": 1, "threads": 1}
-    return augaudit.sweep(
-        {"transforms": ["crop", *transforms]}, data=data, vary=vary, strengths=strength, **options
-    ).advice[0]
+def sweep_on(data, transforms, vary, strength, objective="knn"):
+    options = {"steps": 40, "size": 16, "device": "cpu", "workers": 1, "threads": 1, "objective": objective}
+    return augaudit.sweep({"transforms": ["crop", *transforms]}, data=data, vary=vary, strengths=strength, **options)
 
 
 @pytest.mark.slow
@@ -97,11 +95,13 @@ def test_where_colour_is_the_class_the_advice_is_to_drop_grayscale():
     images, _ = textures(2000, 16)
     labels = np.random.default_rng(0).integers(3, size=2000)
     tinted = images.mean(3, keepdims=True) * (0.7 + 0.15 * np.eye(3)[labels])[:, None, None]
-    advice = advice_on((tinted.astype(np.uint8), labels), [{"grayscale": {"strength": 0.8}}], "grayscale", 0)
-    assert (advice.verdict, advice.use) == ("too strong", 0)
+    sweep = sweep_on((tinted.astype(np.uint8), labels), [{"grayscale": {"strength": 0.8}}], "grayscale", [0, 0.8])
+    assert (sweep.advice[0].verdict, sweep.advice[0].use) == ("too strong", 0)
+    assert any(line.startswith("Raising grayscale from 0 to 0.8 harms") for line in sweep.diagnosis)
 
 
 @pytest.mark.slow
 def test_where_colour_is_a_nuisance_the_advice_is_to_add_jitter():
-    advice = advice_on(textures(2000, 16), [], "jitter", 1)
-    assert (advice.verdict, advice.use) == ("too weak", 1)
+    for objective in ("knn", "score"):
+        (advice,) = sweep_on(textures(2000, 16), [], "jitter", 1, objective).advice
+        assert (advice.verdict, advice.use) == ("too weak", 1)
