@@ -26,7 +26,9 @@ def listing(problems: Iterable[str], most: int = 20) -> str:
     return "".join(f"\n  {line}" for line in problems[:most] + rest)
 
 
-def and_list(words: Sequence[str]) -> str:
+def and_list(words: Sequence[str], most: int = 8) -> str:
+    if len(words) > most:
+        words = [*words[: most - 1], f"{len(words) - most + 1} more"]
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 

@@ -186,7 +186,7 @@ class Audit:
         if not self.arms:
             return []
         names = [str(each["name"]) for each in self.run.protocols]
-        arms = {names[arm.place]: arm for arm in reversed(self.arms)}
+        arms = {names[arm.place]: arm for arm in self.arms}
         # From fewer images, the spectrum tells more of their number than of the protocol.
         enough = self.run.data.counts["val"] >= 2 * len(self.arms[0].results[0].spectrum)
         return [
@@ -201,7 +201,8 @@ class Audit:
     def _harms(self) -> list[str]:
         pairs = {arm.name: (arm.values("knn"), arm.values("knn_untrained")) for arm in self.arms}
         found = diagnosis.harmed_classes(pairs, self.run.held_out["val"], self.run.data.classes)
-        return [f"Against the untrained encoder, {name} harms {classes}." for name, classes in found.items()]
+        lines = [f"Against the untrained encoder, {name} harms {classes}." for name, classes in found.items()]
+        return lines if len(lines) <= 4 else [*lines[:3], f"Classes are also harmed under {and_list([*found][3:])}."]
 
     def recipe(self) -> str:
         return self.run.recipe()
@@ -231,7 +232,7 @@ class Audit:
         best = self.arms[0].name
         behind = {name: gap for name, gap in self.gaps.items() if gap and gap.sign < 0}
         level = {name: gap for name, gap in self.gaps.items() if name not in behind}
-        trailing = "; ".join(f"{name} {gap:+.1f}" for name, gap in behind.items())
+        trailing = and_list([f"{name} {gap:+.1f}" for name, gap in behind.items()])
         lines = [f"Clearly behind {best}, in points: {trailing}."] if behind else []
         if not level:
             return [f"{best} is the best of these {len(self.arms)} {self.subjects}.", *lines]

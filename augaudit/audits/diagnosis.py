@@ -11,32 +11,32 @@ from augaudit.audits.stats import HeldOut
 from augaudit.errors import and_list
 from augaudit.evaluation.shortcuts import CANDIDATES
 
-COLOUR_MATCH = 50.0  # percent of views
+COLOUR_MATCH = 67.0  # percent of views
 SATURATED = 0.9  # the median eigenvalue
 FEWEST_OF_A_CLASS = 10  # held-out images
 FEWEST_RANKED = 4  # for a rank correlation
-NAMED = 6  # protocols or classes in one sentence
 Key = TypeVar("Key")
 
 
-def _some(words: Sequence[str]) -> str:
-    return and_list([*words[:NAMED], *[f"{len(words) - NAMED} more"] * (len(words) > NAMED)])
-
-
 def shortcut(arms: Mapping[str, Arm]) -> list[str]:
-    """The arms by their protocols' names."""
-    matches = sorted(((arm.mean("colour_match"), name) for name, arm in arms.items()), reverse=True)
-    easy = [f"{name} ({match:.0f}%)" for match, name in matches if match >= COLOUR_MATCH]
+    """The arms by their protocols' names, best first."""
+    matches = {name: arm.mean("colour_match") for name, arm in arms.items()}
+    easy = sorted((name for name in arms if matches[name] >= COLOUR_MATCH), key=lambda name: -matches[name])
+    if not easy:
+        return []
+    advice = "Unless colour is what you care about, add jitter or grayscale."
+    if next(iter(arms)) in easy and len(easy) < len(arms):
+        advice = "The best protocol is among them, so colour may be what matters in this data."
     return [
-        f"A shortcut under {_some(easy)}: that share of views finds its image among {CANDIDATES} by the level and "
-        "spread of its colours alone. Unless colour is what you care about, add jitter or grayscale."
-    ] * bool(easy)
+        f"A shortcut under {and_list([f'{name} ({matches[name]:.0f}%)' for name in easy])}: that share of views finds its "
+        f"image among {CANDIDATES} by the level and spread of its colours alone. {advice}"
+    ]
 
 
 def saturation(arms: Mapping[str, Arm]) -> list[str]:
     full = [name for name, arm in arms.items() if np.median([r.spectrum for r in arm.results]) >= SATURATED]
     return [
-        f"The spectrum is saturated under {_some(full)}: most modes are above {SATURATED}, so the views are too "
+        f"The spectrum is saturated under {and_list(full)}: most modes are above {SATURATED}, so the views are too "
         "alike to teach much. Crop harder."
     ] * bool(full)
 
@@ -45,7 +45,7 @@ def idle(found: Mapping[str, Sequence[str]]) -> list[str]:
     """From the parts of each named protocol that leave its views as they are."""
     parts = dict.fromkeys(part for each in found.values() for part in each)
     return [
-        f"In {_some([name for name in found if part in found[name]])}, {part} does nothing to these images."
+        f"In {and_list([name for name in found if part in found[name]])}, {part} does nothing to these images."
         for part in parts
     ]
 
@@ -90,7 +90,7 @@ def harmed_classes(
             if gain.sign < 0:
                 harmed[key].append((-gain.mean, classes[number]))
     return {
-        key: _some(
+        key: and_list(
             [f"{name} by {loss:.0f}{' points' * (not at)}" for at, (loss, name) in enumerate(sorted(found)[::-1])]
         )
         for key, found in harmed.items()

@@ -160,7 +160,7 @@ class Sweep(Audit):
             return ["There are too few finished trials that differ from the protocol to give advice."]
         name, changes = self.base.name, [each for each in self.advice if each.use != each.now]
         changes.sort(key=lambda each: -each.gain.mean if each.gain else 0)
-        moves = and_list([f"{each.transform} from {each.now:g} to {each.use:g}" for each in changes])
+        moves = and_list([f"{each.transform} from {each.now:g} to {each.use:g}" for each in changes], len(changes))
         lines = [
             f"In {name}, change {moves}." if changes else f"Keep {name} as it is: no strength tried is clearly better."
         ]

@@ -155,4 +155,4 @@ class Search(Audit):
             if before != after:
                 changed = f"moves {name} from {before} to {after}" if before else f"adds {name} {after}"
                 changes.append(changed if after else f"drops {name}")
-        return and_list(changes)
+        return and_list(changes, len(changes))

@@ -13,6 +13,8 @@ from augaudit.audits.audit import Audit
 from augaudit.report.figures import BLUE, GREY, Picture, curve_frame, drawing, noun, short
 from augaudit.report.tables import SCORE_NOTE, TITLES, Table, dependence_cells, dependence_note, figure_cells
 
+CURVES = 9  # protocols in one figure: the best ones, and the worst
+
 
 def tables(audit: Audit) -> list[Table]:
     """One row a protocol."""
@@ -61,7 +63,7 @@ def tables(audit: Audit) -> list[Table]:
 
 def _lines(ax: Axes, arms: Sequence[Arm], frames: Sequence[pd.DataFrame], x: str, styles: dict[str, str]) -> None:
     """For each arm, the mean over seeds of one or two columns: solid, then dashed."""
-    colours = sns.color_palette("colorblind" if len(arms) <= 10 else "husl", len(arms))
+    colours = sns.color_palette("colorblind", len(arms))
     for frame, colour in zip(frames, colours, strict=True):
         for column, dashes in zip(styles, ("-", "--"), strict=False):
             marker = "o" if frame[x].nunique() == 1 else None
@@ -139,7 +141,7 @@ def _growth(arms: Sequence[Arm]) -> Picture:
 
 
 def pictures(audit: Audit, samples: list[Picture]) -> list[Picture]:
-    arms = audit.arms
+    arms = audit.arms if len(audit.arms) <= CURVES else [*audit.arms[: CURVES - 1], audit.arms[-1]]
     ranking = [_ranking(audit)] if audit.gaps else []
     costs = [_costs(arms)] if arms and arms[0].has("cost") else []
     return [*ranking, *samples, *costs, *([_spectrum(audit, arms), _growth(arms)] if arms else [])]
