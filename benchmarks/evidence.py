@@ -3,8 +3,12 @@
 `brief` trains the 32 protocols of protocols.csv under `quick`. OUT keeps the encoders for trying scores.
 `long` trains every third of them with SimCLR for five times as long, and goes on from its table.
 `judge` needs only the tables of those two.
+`few` scores brief's encoders on small samples of images, and `overhead` times the score within a trial.
 """
 
+import cProfile
+import pstats
+import tempfile
 from pathlib import Path
 
 import loky
@@ -17,6 +21,8 @@ from rival_scores import rival_scores
 from scipy.stats import bootstrap, spearmanr
 
 import augaudit
+from augaudit.audits.audit import Audit
+from augaudit.evaluation import score
 from augaudit.trial.profiles import PROFILES
 
 CPU = torch.device("cpu")
@@ -75,6 +81,36 @@ def long(data: str, out: Path) -> None:
         save(name, rows, CPU)
 
 
+@app.command()
+def few(data: str, out: Path) -> None:
+    audit, loaded = Audit(out), augaudit.load_data(data)
+    fitted, images = (torch.tensor(loaded.images(each)[: score.FITTED]) for each in (loaded.train, loaded.val))
+    encoders = [audit.encoder(arm.name) for arm in audit.arms]
+    rows = []
+    for size in (64, 256):
+        for sample in images.split(size)[:6]:
+            sample = encoders[0].prepare(sample)
+            halves, probes = score.halves(sample), score.probes(encoders[0].prepare(fitted), sample)
+            scores = [
+                sum(score.explained(each(x), probe).mean() for x, probe in zip(halves, probes, strict=True))
+                for each in encoders
+            ]
+            rows.append({"images": size, "spearman": spearmanr(scores, [arm.mean("knn") for arm in audit.arms])[0]})
+    print(save(f"few-images-{Path(data).stem}", rows, CPU).groupby("images").describe().round(2))
+
+
+@app.command()
+def overhead(data: str) -> None:
+    """A first trial, which also fits the probes and scores the untrained encoder."""
+    with tempfile.TemporaryDirectory() as out, cProfile.Profile() as profile:
+        audit = augaudit.run(data=data, out=out, profile="quick", device="cpu")
+    scoring, trial = (
+        pstats.Stats(profile).get_stats_profile().func_profiles["_score"].cumtime,
+        audit.table["seconds"][0],
+    )
+    print(save("score-time", [{"trial": trial, "score": scoring, "percent": 100 * scoring / (trial - scoring)}], CPU))
+
+
 def agreement(ours: pd.Series, knn: pd.Series) -> dict[str, float]:
     """Spearman, with its 95% interval from a bootstrap over the protocols; and the KNN that the top pick loses."""
     resampled = bootstrap(
@@ -90,9 +126,9 @@ def judge() -> None:
     for path in sorted(RESULTS.glob("scores-*-cpu.csv")):
         data, table = path.stem.removeprefix("scores-").removesuffix("-cpu"), pd.read_csv(path, index_col=0)
         pairs = [(a, b) for a, below in table["clearly_above"].dropna().items() for b in below.split()]
-        for score in SCORES:
-            ordered = np.mean([table[score][a] > table[score][b] for a, b in pairs])
-            row = {"data": data, "against": "brief", "by": score} | agreement(table[score], table["knn"])
+        for by in SCORES:
+            ordered = np.mean([table[by][a] > table[by][b] for a, b in pairs])
+            row = {"data": data, "against": "brief", "by": by} | agreement(table[by], table["knn"])
             rows.append(row | {"near_pairs": len(pairs), "in_order": 100 * ordered})
         if (path := RESULTS / f"long-{data}-cpu.csv").exists():
             knn = pd.read_csv(path, index_col=0)["knn"]

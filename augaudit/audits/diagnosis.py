@@ -27,9 +27,10 @@ def shortcut(arms: Mapping[str, Arm]) -> list[str]:
     advice = "Unless colour is what you care about, add jitter or grayscale."
     if next(iter(arms)) in easy and len(easy) < len(arms):
         advice = "The best protocol is among them, so colour may be what matters in this data."
+    named = and_list([f"{name} ({matches[name]:.0f}%)" for name in easy])
     return [
-        f"A shortcut under {and_list([f'{name} ({matches[name]:.0f}%)' for name in easy])}: that share of views finds its "
-        f"image among {CANDIDATES} by the level and spread of its colours alone. {advice}"
+        f"A shortcut under {named}: that share of views finds its image among {CANDIDATES} by the level and spread of "
+        f"its colours alone. {advice}"
     ]
 
 
