@@ -9,6 +9,7 @@ import torch
 
 from augaudit import processes
 from augaudit.data.generated import textures
+from augaudit.report import page
 from augaudit.trial import profiles
 
 
@@ -32,3 +33,10 @@ def tiny(monkeypatch):
     monkeypatch.setitem(profiles.PROFILES, "quick", small)
     monkeypatch.setattr(processes, "cores", lambda: 1)
     return {"data": textures(120, 16), "size": 16, "device": "cpu", "out": "out"}
+
+
+@pytest.fixture
+def undrawn(monkeypatch):
+    """Reports without their figures, which take most of a tiny run's time."""
+    for part in page.PARTS.values():
+        monkeypatch.setattr(part, "pictures", lambda audit, samples: samples)

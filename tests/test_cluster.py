@@ -49,7 +49,7 @@ def numbers(audit):
 
 
 @pytest.mark.slow
-def test_same_numbers_an_exact_budget_and_losses(cluster, tiny, monkeypatch):
+def test_same_numbers_an_exact_budget_and_losses(cluster, tiny, monkeypatch, undrawn):
     here = tiny | {"size": 8, "threads": 1}
     there, run = here | {"ray": cluster.address, "out": "there"}, Cluster.run
 

@@ -52,14 +52,14 @@ def test_the_output_folder(tiny):
     assert "2 seeds" in page and "Profile quick: narrow ResNet-18, 16 px views" in page
 
 
-def test_the_same_seed_gives_the_same_numbers_and_leaves_torch_as_it_was(tiny):
+def test_the_same_seed_gives_the_same_numbers_and_leaves_torch_as_it_was(tiny, undrawn):
     first = augaudit.run(**tiny)
     state = torch.manual_seed(1).get_state()
     assert figures(augaudit.run(**tiny | {"out": "other"})).equals(figures(first))
     assert torch.equal(torch.get_rng_state(), state)
 
 
-def test_workers_give_the_numbers_of_one_process(tiny):
+def test_workers_give_the_numbers_of_one_process(tiny, undrawn):
     tiny |= {"data": make_folder(Path("d"), ["a", "b"], 20), "seeds": 3, "threads": 1}
     assert figures(augaudit.run(**tiny, workers=2)).equals(figures(augaudit.run(**tiny | {"out": "one"}, workers=1)))
 
@@ -72,14 +72,14 @@ def test_the_default_number_of_workers(monkeypatch, cores, trials, views, count)
     assert fastest_count(torch.device("cpu"), trials, views, None) == count
 
 
-def test_equal_trials_run_once_and_are_indistinguishable(tiny, trained):
+def test_equal_trials_run_once_and_are_indistinguishable(tiny, trained, undrawn):
     native = [{"crop": {"scale": [0.08, 1]}}, "flip", {"jitter": {"p": 0.8}}, {"grayscale": {"p": 0.2}}]
     audit = augaudit.run("simclr", {"name": "simclr", "transforms": native}, **tiny)
     assert trained == [0] and audit.finding[0] == "simclr and simclr (2) are indistinguishable."
 
 
 @pytest.mark.parametrize("change", [{"steps": 3}, {"size": 12}, {"seed": 1}, {"data": noise(40)}, {"labels": "none"}])
-def test_a_different_run_neither_reuses_nor_overwrites(tiny, trained, change):
+def test_a_different_run_neither_reuses_nor_overwrites(tiny, trained, change, undrawn):
     first = augaudit.run(**tiny)
     before = Path("out/results.csv").read_bytes()
     augaudit.run(**tiny | change)
@@ -87,7 +87,7 @@ def test_a_different_run_neither_reuses_nor_overwrites(tiny, trained, change):
     assert augaudit.rebuild_report("out/earlier/1-run").table.equals(first.table)
 
 
-def test_more_seeds_and_new_measures_cost_no_second_training(tiny, trained, monkeypatch):
+def test_more_seeds_and_new_measures_cost_no_second_training(tiny, trained, monkeypatch, undrawn):
     augaudit.run(**tiny)
     first = augaudit.run(**tiny, seeds=2)
     monkeypatch.setattr(measure, "VERSION", measure.VERSION + 1)
@@ -107,7 +107,7 @@ def test_folders_that_are_not_ours_to_write(tiny):
         augaudit.run(**tiny | {"out": "busy"})
 
 
-def test_a_full_disk_loses_no_finished_trial(tiny, trained, monkeypatch):
+def test_a_full_disk_loses_no_finished_trial(tiny, trained, monkeypatch, undrawn):
     def fsync(descriptor):
         if len(trained) == 2:
             raise OSError(errno.ENOSPC, "No space left on device")
@@ -159,7 +159,7 @@ def test_a_moved_folder_gives_its_report_again_without_the_data(tiny):
     assert "image/png" not in augaudit.rebuild_report("moved", no_images=True).report.read_text()
 
 
-def test_a_newer_format_is_refused(tiny):
+def test_a_newer_format_is_refused(tiny, undrawn):
     augaudit.run(**tiny, no_images=True)
     assert not Path("out/store/samples").exists()
     Path("out/run.json").write_text(json.dumps({"version": 99}))
@@ -175,7 +175,7 @@ def test_a_preview_never_replaces_a_users_picture(tiny):
 
 
 @pytest.mark.slow
-def test_on_the_generated_images_training_learns_and_augmentation_matters():
+def test_on_the_generated_images_training_learns_and_augmentation_matters(undrawn):
     audit = augaudit.run("simclr", "identity", steps=50, device="cpu", workers=1, threads=1)
     table = audit.table.set_index("protocol")
     assert table["knn"]["simclr"] > table["knn_untrained"]["simclr"] + 12

@@ -140,7 +140,7 @@ def tried(search):
     return search.trials.drop(columns="seconds")
 
 
-def test_outputs_resuming_and_extending(brief, monkeypatch):
+def test_outputs_resuming_and_extending(brief, monkeypatch, undrawn):
     whole = augaudit.search(POOR, budget=5, **brief)
     trials = pd.read_csv("out/trials.csv")
     assert trials["number"].tolist() == list(range(5)) and trials.loc[0, "crop.strength"] == 0.2
@@ -170,7 +170,7 @@ def test_outputs_resuming_and_extending(brief, monkeypatch):
     assert tried(augaudit.search(POOR, budget=5, **brief | {"out": "broken"})).equals(tried(whole))
 
 
-def test_validation_chooses_the_winner_and_the_test_split_only_reports(brief):
+def test_validation_chooses_the_winner_and_the_test_split_only_reports(brief, undrawn):
     search = augaudit.search(POOR, budget=3, **brief)
     confirmed = [entry for entry in search.run.entries if entry.columns["stage"] == "confirm"]
     for entry, (val, test) in zip(confirmed, ("01", "10", "01"), strict=True):

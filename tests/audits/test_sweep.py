@@ -91,7 +91,7 @@ def sweep_on(data, transforms, vary, strength, objective="knn"):
 
 
 @pytest.mark.slow
-def test_where_colour_is_the_class_the_advice_is_to_drop_grayscale():
+def test_where_colour_is_the_class_the_advice_is_to_drop_grayscale(undrawn):
     images, _ = textures(2000, 16)
     labels = np.random.default_rng(0).integers(3, size=2000)
     tinted = images.mean(3, keepdims=True) * (0.7 + 0.15 * np.eye(3)[labels])[:, None, None]
@@ -101,7 +101,7 @@ def test_where_colour_is_the_class_the_advice_is_to_drop_grayscale():
 
 
 @pytest.mark.slow
-def test_where_colour_is_a_nuisance_the_advice_is_to_add_jitter():
+def test_where_colour_is_a_nuisance_the_advice_is_to_add_jitter(undrawn):
     for objective in ("knn", "score"):
         (advice,) = sweep_on(textures(2000, 16), [], "jitter", 1, objective).advice
         assert (advice.verdict, advice.use) == ("too weak", 1)

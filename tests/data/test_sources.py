@@ -78,7 +78,7 @@ def test_every_source_gives_the_same_data(folder, source):
         assert data.about.classes == sorted(CLASSES)
 
 
-def test_and_the_same_result(folder, tiny):
+def test_and_the_same_result(folder, tiny, undrawn):
     import augaudit
 
     sources = ["d", *(SOURCES[name]() for name in ("manifest", "medmnist", "arrays"))]

@@ -51,7 +51,7 @@ def test_a_callable_sees_a_photographs_own_shape():
     assert sizes[-2:] == [(32, 16), (16, 32)]
 
 
-def test_a_callables_results_are_never_reused(tiny):
+def test_a_callables_results_are_never_reused(tiny, undrawn):
     flipped = False
 
     def mine(image):

@@ -65,7 +65,7 @@ def test_compare(tiny):
     assert augaudit.run(method="simclr", **tiny).table["knn"][0] == row["knn"]
 
 
-def test_dependence_on_the_backbone_is_known_beside_a_projector(tiny):
+def test_dependence_on_the_backbone_is_known_beside_a_projector(tiny, undrawn):
     quick = profiles.PROFILES["quick"]
     profiles.PROFILES["quick"] = replace(quick, architecture=replace(quick.architecture, projector=(2,)))
     ((_, result),) = augaudit.run("identity", **tiny).rows

@@ -51,7 +51,7 @@ def test_standard_takes_the_images_size_up_to_96(side, size):
 
 
 @pytest.mark.parametrize("name", ["standard", "paper"])
-def test_full_width_profiles_run_on_a_cpu(name, monkeypatch):
+def test_full_width_profiles_run_on_a_cpu(name, monkeypatch, undrawn):
     monkeypatch.setitem(profiles.PROFILES, name, replace(profiles.PROFILES[name], measured_views=128))
     audit = augaudit.run(data=noise(20, 8), labels=[0, 1] * 10, profile=name, steps=2, size=8, device="cpu")
     row = audit.table.iloc[0]
@@ -137,7 +137,7 @@ def test_muon_is_torchs_muon_for_matrices():
     torch.testing.assert_close(ours, theirs, atol=2e-3, rtol=0)
 
 
-def test_a_loaded_encoder_reproduces_the_reported_knn(tiny, data):
+def test_a_loaded_encoder_reproduces_the_reported_knn(tiny, data, undrawn):
     row = augaudit.run(**tiny | {"size": 12}).table.iloc[0]
     encoder = load_encoder(Path("out", row["encoder"]))
     for figure, embed in (("knn", encoder), ("knn_eigen", encoder.eigenfunctions)):
@@ -146,7 +146,7 @@ def test_a_loaded_encoder_reproduces_the_reported_knn(tiny, data):
         assert 100 * (ranks == 0).double().mean() == pytest.approx(row[figure])
 
 
-def test_eigenfunctions_are_orthonormal_and_the_density_ratio_finds_an_images_views(tiny):
+def test_eigenfunctions_are_orthonormal_and_the_density_ratio_finds_an_images_views(tiny, undrawn):
     tiny["data"] = noise(1000, 8)
     data = load_data(tiny["data"])
     profiles.PROFILES["quick"] = replace(profiles.PROFILES["quick"], basis_images=None)
@@ -157,7 +157,7 @@ def test_eigenfunctions_are_orthonormal_and_the_density_ratio_finds_an_images_vi
     assert encoder.density_ratio(images[:10], views).argmax(1).tolist() == list(range(10))
 
 
-def test_an_encoder_prepares_deep_images_as_loading_did(tiny):
+def test_an_encoder_prepares_deep_images_as_loading_did(tiny, undrawn):
     raw = np.random.default_rng(0).integers(100, 900, (30, 5, 16, 16), dtype=np.uint16)
     encoder = augaudit.run(**tiny | {"data": raw, "channels": [4, 1]}).encoder()
     loaded = torch.tensor(load_data(raw, channels=[4, 1]).pixels)
