@@ -17,8 +17,9 @@ LEAST_WEIGHT = 0.05  # of a mode of texture, for data whose colours have nothing
 
 
 def halves(images: Tensor) -> list[Tensor]:
-    """Left and right, each stretched to the whole image's size."""
-    return [F.interpolate(half, images.shape[2:], mode="bilinear") for half in images.tensor_split(2, dim=3)]
+    """Left and right, each completed by its mirror image. Stretching them would favour encoders trained on crops."""
+    columns = torch.arange(images.shape[3], device=images.device)
+    return [images.index_select(3, pick(columns, columns.flip(0))) for pick in (torch.minimum, torch.maximum)]
 
 
 def _white(x: Tensor, ridge: float, fitted: int | None = None) -> Tensor:
