@@ -10,7 +10,7 @@ from scipy.special import stdtrit
 from augaudit.evaluation.accuracy import image_weights
 
 RESAMPLES = 2000
-NEGLIGIBLE = {"knn": 2.0, "score": 0.7}  # points; the score moves about a third as far as KNN
+NEGLIGIBLE = {"knn": 2.0, "score": 0.7}  # points; the score can move as little as a third as far as KNN
 
 
 @dataclass(frozen=True)
