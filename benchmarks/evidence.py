@@ -3,12 +3,9 @@
 `brief` trains the 32 protocols of protocols.csv under `quick`. OUT keeps the encoders for trying scores.
 `long` trains every third of them with SimCLR for five times as long, and goes on from its table.
 `judge` needs only the tables of those two.
-`few` scores brief's encoders on small samples of images, and `overhead` times the score within a trial.
+`few` scores brief's encoders on small samples of images.
 """
 
-import cProfile
-import pstats
-import tempfile
 from pathlib import Path
 
 import loky
@@ -97,18 +94,6 @@ def few(data: str, out: Path) -> None:
             ]
             rows.append({"images": size, "spearman": spearmanr(scores, [arm.mean("knn") for arm in audit.arms])[0]})
     print(save(f"few-images-{Path(data).stem}", rows, CPU).groupby("images").describe().round(2))
-
-
-@app.command()
-def overhead(data: str) -> None:
-    """A first trial, which also fits the probes and scores the untrained encoder."""
-    with tempfile.TemporaryDirectory() as out, cProfile.Profile() as profile:
-        audit = augaudit.run(data=data, out=out, profile="quick", device="cpu")
-    scoring, trial = (
-        pstats.Stats(profile).get_stats_profile().func_profiles["_score"].cumtime,
-        audit.table["seconds"][0],
-    )
-    print(save("score-time", [{"trial": trial, "score": scoring, "percent": 100 * scoring / (trial - scoring)}], CPU))
 
 
 def agreement(ours: pd.Series, knn: pd.Series) -> dict[str, float]:

@@ -24,7 +24,7 @@ def shortcut(arms: Mapping[str, Arm]) -> list[str]:
     easy = sorted((name for name in arms if matches[name] >= COLOUR_MATCH), key=lambda name: -matches[name])
     if not easy:
         return []
-    advice = "Unless colour is what you care about, add jitter or grayscale."
+    advice = "Unless colour is what you care about, change it more, as jitter does."
     if next(iter(arms)) in easy and len(easy) < len(arms):
         advice = "The best protocol is among them, so colour may be what matters in this data."
     named = and_list([f"{name} ({matches[name]:.0f}%)" for name in easy])

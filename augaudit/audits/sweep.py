@@ -142,6 +142,9 @@ class Sweep(Audit):
         ranges = [f"{name}{end}" for name in ("knn", "score", "gain") for end in ("", "_low", "_high")]
         return pd.DataFrame(rows, columns=["transform", "strength", "seeds", *ranges, "cost", "floor", "dependence"])
 
+    def _compared(self) -> list[Arm]:
+        return [arm for arm in self.arms if arm is self.base or not self.is_base(arm)]
+
     def _harms(self) -> list[str]:
         """Each transform's strengths against its weakest. Of those that harm a class, the first is told."""
         pairs = {

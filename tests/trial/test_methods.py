@@ -65,6 +65,12 @@ def test_compare(tiny):
     assert augaudit.run(method="simclr", **tiny).table["knn"][0] == row["knn"]
 
 
+def test_without_labels_compare_ranks_by_the_score(tiny):
+    comparison = augaudit.compare(methods="hfmca,simclr", lengths=1, labels="none", **tiny)
+    assert comparison.arms[0].name == comparison.table.set_index("method")["score_test"].idxmax()
+    assert "Methods by label-free score" in comparison.report.read_text()
+
+
 def test_dependence_on_the_backbone_is_known_beside_a_projector(tiny, undrawn):
     quick = profiles.PROFILES["quick"]
     profiles.PROFILES["quick"] = replace(quick, architecture=replace(quick.architecture, projector=(2,)))
