@@ -190,7 +190,7 @@ class Audit:
         # From fewer images, the spectrum tells more of their number than of the protocol.
         enough = self.run.data.counts["val"] >= 2 * len(self.arms[0].results[0].spectrum)
         return [
-            *diagnosis.shortcut(arms),
+            *diagnosis.shortcut(arms, self.gaps),
             *diagnosis.saturation(arms) * enough,
             *diagnosis.idle({names[place]: parts for place, parts in self.run.idle.items()}),
             *(self._harms() if self.labelled else ()),

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from augaudit.audits.arm import Arm
-from augaudit.audits.stats import HeldOut
+from augaudit.audits.stats import Estimate, HeldOut
 from augaudit.errors import and_list
 from augaudit.evaluation.shortcuts import CANDIDATES
 
@@ -18,15 +18,16 @@ FEWEST_RANKED = 4  # for a rank correlation
 Key = TypeVar("Key")
 
 
-def shortcut(arms: Mapping[str, Arm]) -> list[str]:
-    """The arms by their protocols' names, best first."""
+def shortcut(arms: Mapping[str, Arm], gaps: Mapping[str, Estimate | None]) -> list[str]:
+    """The arms by their protocols' names, and by their own names their gaps to the leader."""
     matches = {name: arm.mean("colour_match") for name, arm in arms.items()}
     easy = sorted((name for name in arms if matches[name] >= COLOUR_MATCH), key=lambda name: -matches[name])
     if not easy:
         return []
     advice = "Unless colour is what you care about, change it more, as jitter does."
-    if next(iter(arms)) in easy and len(easy) < len(arms):
-        advice = "The best protocol is among them, so colour may be what matters in this data."
+    others = [gaps.get(arm.name) for name, arm in arms.items() if name not in easy]
+    if others and all(gap and gap.sign < 0 for gap in others):
+        advice = "The protocols without it do clearly worse than the best, so colour may be what matters in this data."
     named = and_list([f"{name} ({matches[name]:.0f}%)" for name in easy])
     return [
         f"A shortcut under {named}: that share of views finds its image among {CANDIDATES} by the level and spread of "

@@ -55,7 +55,7 @@ def _trade_off(sweep: Sweep) -> Picture:
             "ax": ax,
         }
         sns.lineplot(sort=False, estimator=None, linewidth=1, **shared)
-        sns.scatterplot(size="strength", sizes=(20, 110), legend=False, **shared)
+        sns.scatterplot(size="strength", sizes=(20, 110), size_norm=(0, 1), legend=False, **shared)
         ax.set(ylabel=sweep.metric)
         sns.move_legend(ax, "upper left", bbox_to_anchor=(1, 1), title=None)
     return picture

@@ -48,6 +48,9 @@ def test_a_run_by_the_score_on_labelled_data_with_its_diagnosis(tiny):
     assert audit.arms[0].mean("score") == audit.table["score"].max() and audit.table["knn"].notna().all()
     assert audit.gaps[audit.arms[1].name].mean == pytest.approx(-np.ptp(audit.table["score"]))
     assert audit.diagnosis[0].startswith("A shortcut under identity (100%): ")
+    assert "Unless colour" in audit.diagnosis[0]
+    arms = {arm.name: arm for arm in audit.arms}
+    assert "may be what matters" in diagnosis.shortcut(arms, {"simclr": stats.Estimate(-5, -7, -3)})[0]
     assert not any("modes" in line for line in audit.diagnosis)  # 24 images cannot say
     assert "What views share under identity" in Path("out/report.html").read_text()
 
