@@ -52,14 +52,14 @@ class Run(Stored):
     held_out: dict[str, dict[str, list[int]]]  # the labels and groups of the images behind each figure
     bank: int  # labelled training images behind KNN
     versions: dict[str, str]
-    objective: str = "knn"
-    measures: int = 1  # their version
+    objective: str
+    measures: int  # their version
     protocols: list[dict[str, Any]] = []
     resolved: list[Any] = []
     entries: list[Entry] = []
     details: dict[str, Any] = {}  # the command's own
     samples: dict[int, str] = {}  # by protocol, the file of its sample views
-    ends: dict[int, str] = {}  # by protocol, the file of the images at its eigenfunctions' ends
+    ends: dict[str, str] = {}  # by trial, the file of the images at its eigenfunctions' ends
     idle: dict[int, list[str]] = {}  # by protocol, its parts that change no view
 
     def setting(self) -> str:

@@ -74,7 +74,7 @@ def long(data: str, out: Path) -> None:
     chosen = [each for each in protocols() if int(each.name[-2:]) % 3 == 0]
     while left := chosen[len(rows) :][:2]:
         audit = augaudit.run(left, data=data, out=out, profile="quick", device="cpu", method="simclr", steps=steps)
-        rows += audit.table[["protocol", "steps", "knn", "score", "seconds"]].to_dict("records")
+        rows += audit.table[["protocol", "steps", "knn", "score"]].to_dict("records")
         save(name, rows, CPU)
 
 

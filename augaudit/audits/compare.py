@@ -21,7 +21,7 @@ def run_comparison(protocol: Protocol, settings: CompareSettings) -> Path:
     lab = Lab(settings, need_test=True)
     profiles = {
         (method, share): replace(whole, steps=max(1, round(whole.steps * share)))
-        for share in sorted(set(settings.lengths))
+        for share in sorted(set(settings.lengths), reverse=True)  # longest first, so that the workers end together
         for method, whole in lab.profiles.items()
     }
     with lab.open("compare", [protocol], len(profiles) * settings.seeds, list(profiles)):
@@ -37,7 +37,7 @@ def run_comparison(protocol: Protocol, settings: CompareSettings) -> Path:
             for (method, share), profile in profiles.items()
         ]
         lab.show(protocol, 4)
-        lab.results(jobs)
+        lab.show_modes(jobs, lab.results(jobs))
     return lab.store.folder
 
 

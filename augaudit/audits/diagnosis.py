@@ -53,8 +53,6 @@ def idle(found: Mapping[str, Sequence[str]]) -> list[str]:
 
 
 def modes(arm: Arm) -> list[str]:
-    if not arm.has("modes"):
-        return []
     count, features = round(arm.mean("modes")), len(arm.results[0].spectrum)
     if count < features:
         advice = "At this length of training, these images give no reason for more features than that."

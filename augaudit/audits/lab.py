@@ -162,13 +162,15 @@ class Lab:
             self.run.samples[place] = self.store.write_samples(name, samples)
 
     def show_modes(self, jobs: Sequence[Job], results: Sequence[Result]) -> None:
-        """Keep the images at the ends of the eigenfunctions, from each shown protocol's first finished job."""
+        """Keep the images at the ends of the eigenfunctions: for each shown protocol and method, the first result's."""
+        firsts: dict[tuple[int, str], Result] = {}
         for job, result in zip(jobs, results, strict=True):
             place = self.run.protocols.index(job.trial.protocol.written())
-            if result.ends and place in self.run.samples and place not in self.run.ends:
-                self.run.ends[place] = self.store.write_samples(
-                    f"{result.key}-ends", pictures_of(result.ends, self.data)
-                )
+            if result.ends and place in self.run.samples:
+                firsts.setdefault((place, job.trial.profile.method), result)
+        for result in firsts.values():
+            pictures = pictures_of(result.ends, self.data)
+            self.run.ends[result.key] = self.store.write_samples(f"{result.key}-ends", pictures)
         self.store.write_run(self.run)
 
     def results(self, jobs: Sequence[Job], advance: Advance | None = None) -> list[Result]:

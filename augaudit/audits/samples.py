@@ -8,13 +8,18 @@ from augaudit.protocol import Protocol, Views
 from augaudit.trial.feed import Feed
 
 COMPARED = 64  # images
+CPU = torch.device("cpu")
+
+
+def _views(protocol: Protocol, data: Data, size: int, seed: int, rows: np.ndarray) -> torch.Tensor:
+    return Views(protocol, size).draw(Feed(data, CPU).take(rows), 8, seed=[seed], aspect=data.aspect[rows])
 
 
 def sample_views(protocol: Protocol, data: Data, size: int, seed: int, images: int) -> dict[str, np.ndarray]:
     """A few training images as they are kept, as the network sees them, and in eight views."""
-    feed, rows = Feed(data, torch.device("cpu")), data.train.rows[:images]
-    views = Views(protocol, size).draw(feed.take(rows), 8, seed=[seed], aspect=data.aspect[rows])
-    shown = torch.cat([torch.cat([*feed.plain(rows, size)])[:, None], views], dim=1)
+    rows = data.train.rows[:images]
+    plain = torch.cat([*Feed(data, CPU).plain(rows, size)])
+    shown = torch.cat([plain[:, None], _views(protocol, data, size, seed, rows)], dim=1)
     return pictures_of(rows, data) | {"views": (255 * shown).round().byte().numpy()}
 
 
@@ -26,8 +31,8 @@ def same_views(first: Protocol, second: Protocol, data: Data, size: int) -> bool
     """On this data and at this size, they differ by at most one grey level."""
 
     def agree(images: int) -> bool:
-        a, b = (sample_views(each, data, size, 0, images)["views"].astype(int) for each in (first, second))
-        return bool(np.abs(a - b).max() <= 1)
+        a, b = ((255 * _views(each, data, size, 0, data.train.rows[:images])).round() for each in (first, second))
+        return bool((a - b).abs().max() <= 1)
 
     return agree(2) and agree(COMPARED)  # most differences show at once
 

@@ -111,8 +111,8 @@ def run_search(start: Protocol, settings: SearchSettings) -> Path:
         try:
             finished = explore(study, sampler, budget, measure)
         except Exhausted:
-            left = f"only about {len(study.trials) - 1} protocols that differ on these images"
-            raise InputError(f"the bounds leave {left}; widen them, or lower --budget") from None
+            found = f"only {len(study.trials) - 1} of the {budget} protocols could be made to differ on these images"
+            raise InputError(f"{found}; widen the bounds, or lower --budget") from None
         _save_study(study, lab.store.folder / "study.db")
         others = [(each.number, each.params) for each in finished if each.number]
         chosen = dict([(0, space.origin), *others[:FINALISTS]])

@@ -55,12 +55,11 @@ class Space:
         self.usual = self.bounded({each.name: each.usual for each in self.dimensions})
 
     def shown(self, values: Values, same: Callable[[Protocol, Protocol], bool]) -> Values:
-        """Without the changes that leave the start's views the `same`, such as a faint blur of small views."""
+        """Without the changes that leave the views the `same`, such as a faint blur of small views."""
         for name in self.transforms:
-            own = [each.name for each in self.dimensions if each.transform == name]
-            alone = self.origin | {key: values[key] for key in own}
-            if alone != self.origin and same(self.start, self.protocol(alone, "changed")):
-                values = values | {key: self.origin[key] for key in own}
+            undone = values | {each.name: each.start for each in self.dimensions if each.transform == name}
+            if values != undone == self.bounded(undone) and same(*(self.protocol(v, name) for v in (values, undone))):
+                values = undone
         return values
 
     def bounded(self, values: Values) -> Values:

@@ -22,9 +22,10 @@ def _dealt(features: Tensor) -> Tensor:
     return features.gather(0, order.to(features.device)[..., None].expand_as(features))
 
 
-def modes_above_noise(features: Tensor) -> int:
-    """How many leak-free eigenvalues exceed the largest one that unrelated views give."""
-    return int((leak_free_spectrum(features) > leak_free_spectrum(_dealt(features))[0]).sum())
+def modes_above_noise(features: Tensor, spectrum: list[float]) -> int:
+    """How many of the features' leak-free eigenvalues exceed the largest one that unrelated views give."""
+    noise = leak_free_spectrum(_dealt(features))[0].item()
+    return sum(value > noise for value in spectrum)
 
 
 @torch.no_grad()

@@ -4,7 +4,7 @@ import seaborn as sns
 
 from augaudit.audits.compare import Comparison
 from augaudit.report.figures import Picture, drawing, noun
-from augaudit.report.tables import SCORE_NOTE, Table, seed_mean, to_csv
+from augaudit.report.tables import SCORE_NOTE, Table, seed_mean, to_csv, with_unit
 
 AXES = {"epochs": "epochs", "views": "views seen", "train_seconds": "seconds of training"}
 
@@ -20,15 +20,13 @@ def tables(comparison: Comparison) -> list[Table]:
             row[f"At {share:.0%}"] = "".join(f"{each.mean:.1f} ± {(each.high - each.low) / 2:.1f}" for each in found)
         row |= {"Epochs": f"{whole['epochs']:.3g}", "Views": f"{whole['views']:,.0f}"}
         row |= {"Seconds": f"{whole['train_seconds']:.0f}", "Dependence": seed_mean(arm, "backbone_dependence")}
-        rows.append(
-            row | ({"Score": seed_mean(arm, "score")} if comparison.objective == "knn" and arm.has("score") else {})
-        )
+        rows.append(row | ({"Score": seed_mean(arm, "score")} if comparison.objective == "knn" else {}))
     split = "validation" if comparison.figure == comparison.objective else "test"
     note = (
         f"On the {split} images, after shares of the profile's length; ± is half a 95% interval. Epochs, views and "
         f"seconds are those of the longest training. Dependence is measured on the backbone. {SCORE_NOTE}"
     )
-    return [Table(f"Methods by {comparison.metric}", rows, note)]
+    return [Table(f"Methods by {with_unit(comparison)}", rows, note)]
 
 
 def pictures(comparison: Comparison, samples: list[Picture]) -> list[Picture]:
@@ -44,7 +42,7 @@ def pictures(comparison: Comparison, samples: list[Picture]) -> list[Picture]:
             order = [arm.name for arm in comparison.arms]
             style = {"hue": "method", "hue_order": order, "palette": "colorblind", "legend": ax is axes[-1]}
             sns.lineplot(comparison.cells, x=column, y=comparison.figure, marker="o", ax=ax, **style)
-            ax.set(xlabel=title, ylabel=comparison.metric, xlim=(0, None))
+            ax.set(xlabel=title, ylabel=with_unit(comparison), xlim=(0, None))
             ax.locator_params("x", nbins=4)
         sns.move_legend(axes[-1], "upper left", bbox_to_anchor=(1, 1), title=None)
     return [picture, *samples]

@@ -26,18 +26,17 @@ def _agreement(audit: Audit) -> Picture:
 
 
 def _ends(audit: Audit) -> list[Picture]:
-    """For the best and the worst of the protocols that have them."""
+    """For the best and the worst of the arms that have them."""
     reading = (
         "Each row is one of the features that views share most, with the validation images at its two ends. If the "
         "ends differ only in colour, brightness or framing, that is what the protocol teaches."
     )
-    places = [arm.place for arm in audit.arms if arm.place in audit.run.ends]
+    run = audit.run
+    kept = [arm for arm in audit.arms if arm.place in run.samples and arm.results[0].key in run.ends]
     return [
-        Picture(
-            f"What views share under {audit.run.protocols[place]['name']}", reading, data_uri("png", ends_sheet(ends))
-        )
-        for place in dict.fromkeys(places[:1] + places[-1:])
-        if (ends := audit.store.read_samples(audit.run.ends[place]))
+        Picture(f"What views share under {arm.name}", reading, data_uri("png", ends_sheet(ends)))
+        for arm in kept[:1] + kept[1:][-1:]
+        if (ends := audit.store.read_samples(run.ends[arm.results[0].key]))
     ]
 
 

@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 from augaudit.audits.arm import Arm
 from augaudit.audits.audit import Audit
 from augaudit.report.figures import BLUE, GREY, Picture, curve_frame, drawing, noun, short
-from augaudit.report.tables import SCORE_NOTE, TITLES, Table, dependence_cells, dependence_note, figure_cells
+from augaudit.report.tables import SCORE_NOTE, Table, dependence_cells, dependence_note, figure_cells, with_unit
 
 CURVES = 9  # protocols in one figure: the best ones, and the worst
 
@@ -20,9 +20,9 @@ def tables(audit: Audit) -> list[Table]:
     """One row a protocol."""
     if not audit.arms:
         return []
-    quality, objective = [], audit.objective
+    quality, objective, title = [], audit.objective, with_unit(audit)
     for arm in audit.arms:
-        row = {"Protocol": arm.name, TITLES[objective]: ""}
+        row = {}
         if audit.gaps:
             gap = audit.gaps.get(arm.name)
             row["Against the leader"] = f"{gap:+.1f}" if gap else ""
@@ -33,7 +33,7 @@ def tables(audit: Audit) -> list[Table]:
             row["Eigenfunctions"] = f"{arm.mean('knn_eigen'):.1f}"
         if arm.has(f"{objective}_test"):
             row["Test"] = f"{audit.estimate(arm, f'{objective}_test'):.1f}"
-        quality.append(row | figure_cells(audit, arm))
+        quality.append({"Protocol": arm.name} | figure_cells(audit, arm, row))
     knn_note = (
         "Validation images are classified by their nearest training images in the encoder's features; Eigenfunctions "
         "does that on its normalised outputs. "
@@ -49,7 +49,7 @@ def tables(audit: Audit) -> list[Table]:
     ]
     return [
         Table(
-            f"{audit.metric[0].upper()}{audit.metric[1:]}{', percent' * (objective == 'knn')}",
+            title[0].upper() + title[1:],
             quality,
             f"{knn_note * (objective == 'knn')}Untrained is the same encoder before training. {SCORE_NOTE}",
         ),
@@ -90,7 +90,7 @@ def _ranking(audit: Audit) -> Picture:
             sns.scatterplot(x=[estimate.mean], y=[row], color=BLUE, s=70, ax=ax)
             sns.scatterplot(x=[arm.mean(f"{audit.objective}_untrained")], y=[row], color=GREY, marker="X", s=60, ax=ax)
         ax.set_yticks(range(len(audit.arms)), [short(arm.name) for arm in audit.arms])
-        ax.set(xlabel=audit.metric, ylim=(len(audit.arms) - 0.4, -0.6))
+        ax.set(xlabel=with_unit(audit), ylim=(len(audit.arms) - 0.4, -0.6))
     return picture
 
 

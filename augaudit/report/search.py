@@ -6,7 +6,7 @@ from matplotlib.ticker import MaxNLocator
 from augaudit.audits.winner import Search
 from augaudit.protocol.spec import as_yaml
 from augaudit.report.figures import BLUE, Picture, drawing, noun
-from augaudit.report.tables import TITLES, Table, seed_mean, to_csv
+from augaudit.report.tables import TITLES, Table, seed_mean, to_csv, with_unit
 
 
 def tables(search: Search) -> list[Table]:
@@ -23,7 +23,7 @@ def tables(search: Search) -> list[Table]:
         "The finalists and the start, trained again on seeds that the search never used. Validation chose the winner, "
         "so its gain there is a little flattering; quote the gain on the test images."
     )
-    return [Table(f"Confirmation: {search.metric}", rows, note)] if rows else []
+    return [Table(f"Confirmation: {with_unit(search)}", rows, note)] if rows else []
 
 
 def _history(search: Search) -> Picture:

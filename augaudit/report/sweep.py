@@ -6,7 +6,7 @@ import seaborn as sns
 from augaudit.audits.sweep import Sweep
 from augaudit.report import figures
 from augaudit.report.figures import BLUE, GREY, Picture, drawing, noun
-from augaudit.report.tables import SCORE_NOTE, TITLES, Table, dependence_cells, dependence_note, figure_cells, to_csv
+from augaudit.report.tables import SCORE_NOTE, Table, dependence_cells, dependence_note, figure_cells, to_csv
 
 
 def tables(sweep: Sweep) -> list[Table]:
@@ -15,9 +15,8 @@ def tables(sweep: Sweep) -> list[Table]:
         rows = []
         for strength, arm in row.items():
             gain = sweep.gains.get((name, strength))
-            cells = {"Strength": f"{strength:g}", TITLES[sweep.objective]: ""}
-            cells["Gain"] = "as it is" if sweep.is_base(arm) else f"{gain:+.1f}" if gain else ""
-            rows.append(cells | figure_cells(sweep, arm) | dependence_cells(arm))
+            more = {"Gain": "as it is" if sweep.is_base(arm) else f"{gain:+.1f}" if gain else ""}
+            rows.append({"Strength": f"{strength:g}"} | figure_cells(sweep, arm, more) | dependence_cells(arm))
         found.append(Table(name, rows))
     if found:
         knn = f"KNN is {sweep.knn_metric} in percent. " * sweep.labelled

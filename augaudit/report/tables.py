@@ -26,10 +26,14 @@ def seed_mean(arm: Arm, figure: str) -> str:
     return f"{arm.mean(figure):.1f}{spread}".replace("-", "−")
 
 
-def figure_cells(audit: Audit, arm: Arm) -> dict[str, str]:
-    """The objective with its interval, and then the other figure that could have been the objective."""
+def with_unit(audit: Audit) -> str:
+    return audit.metric + ", percent" * (audit.objective == "knn")
+
+
+def figure_cells(audit: Audit, arm: Arm, more: dict[str, str]) -> dict[str, str]:
+    """The objective with its interval, `more` about it, and the other figure that could have been the objective."""
     other = "score" if audit.objective == "knn" else "knn"
-    cells = {TITLES[audit.objective]: f"{audit.estimate(arm, audit.objective):.1f}"}
+    cells = {TITLES[audit.objective]: f"{audit.estimate(arm, audit.objective):.1f}", **more}
     return cells | ({TITLES[other]: f"{arm.mean(other):.1f}"} if arm.has(other) else {})
 
 

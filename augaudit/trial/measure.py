@@ -27,12 +27,13 @@ SHOWN_MODES, SHOWN_EACH = 5, 5  # eigenfunctions, and images at each of their en
 
 
 class Measures:
-    """Measures of one encoder in eval mode. Each image is embedded once, however many measures use it."""
+    """Measures of one encoder in eval mode. The KNN figures share their features."""
 
     def __init__(self, trial: Trial, encoder: Encoder, data: Data, feed: Feed, paused: bool = False) -> None:
         self.trial, self.encoder, self.data, self.feed = trial, encoder.eval(), data, feed
         self.profile = trial.profile
         self.bank = data.train.labelled(PAUSED_BANK if paused else self.profile.bank)
+        self.sample = data.val.rows[: self.profile.measured_views // self.profile.measured_together]
         self._features: dict[str, Tensor] = {}
 
     def _embed(self, views: Tensor) -> Tensor:
@@ -70,8 +71,7 @@ class Measures:
     @torch.no_grad()
     def dependence(self) -> dict[str, Any]:
         """On validation images, which training never saw."""
-        total, encoder = self.profile.measured_views, self.encoder
-        rows = self.data.val.rows[: total // self.profile.measured_together]
+        rows, total, encoder = self.sample, self.profile.measured_views, self.encoder
 
         def described(alike: bool) -> list[Tensor]:
             """Backbone features, Z⁽¹⁾ and colour statistics, each (images, views, numbers)."""
@@ -88,14 +88,14 @@ class Measures:
         return vars(found) | {
             "dependence": sum(found.spectrum),
             "backbone_dependence": sum(backbone.spectrum),
-            "modes": modes_above_noise(low),
+            "modes": modes_above_noise(low, found.spectrum),
             "colour_match": colour_match(colours),
         }
 
     @torch.no_grad()
     def ends(self) -> list[list[int]]:
         """For each leading eigenfunction, the rows of the validation images that it puts lowest, and highest."""
-        rows = self.data.val.rows[: self.profile.measured_views // self.profile.measured_together]
+        rows = self.sample
         values = self.encoder.low(self._plain(rows)) @ self.encoder.f_basis[:, :SHOWN_MODES]
         order, each = rows[values.argsort(0).cpu().numpy()], min(SHOWN_EACH, len(rows) // 2)
         return np.vstack([order[:each], order[-each:]]).T.tolist()

@@ -123,6 +123,23 @@ def test_no_trial_is_spent_on_a_change_that_the_views_do_not_show(tiny):
     assert {study.ask(sampler.distributions).params["grayscale.strength"] for _ in range(8)} == {0.2}
 
 
+def test_a_change_that_shows_only_with_another_or_that_the_bounds_demand_is_kept(tiny):
+    same = partial(same_views, data=Lab(Settings(**tiny)).data, size=16)
+    grey = Space(
+        load_protocol({"name": "grey", "transforms": ["crop", {"grayscale": {"p": 1}}, {"jitter": {"hue": 0.3}}]})
+    )
+    both = grey.origin | {"grayscale.strength": 0.0, "jitter.p": 0.3}
+    assert grey.shown(both, same) == both
+    faint = Space(load_protocol(POOR | {"search": {"blur": {"strength": [0.02, 0.04]}}}))
+    assert faint.shown(faint.usual, same)["blur.strength"] == 0.02
+
+
+def test_bounds_that_leave_too_few_protocols_are_named(brief):
+    limits = dict.fromkeys(("crop", "flip", "jitter", "vflip", "rot90", "blur", "noise"), "fixed")
+    with pytest.raises(InputError, match="only 1 of the 3 protocols"):
+        augaudit.search(POOR | {"search": limits}, budget=3, **brief | {"data": noise(100, channels=1)})
+
+
 def test_importances_find_real_effects_and_rarely_noise():
     rng = np.random.default_rng(0)
     amounts = pd.DataFrame(rng.random((50, 8)) * (rng.random((50, 8)) < 0.5), columns=list("abcdefgh"))

@@ -2,7 +2,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from augaudit.evaluation.dependence import modes_above_noise
+from augaudit.evaluation.dependence import measure_dependence, modes_above_noise
 from augaudit.evaluation.score import explained, halves, probes
 from augaudit.evaluation.shortcuts import colour_match
 
@@ -73,4 +73,4 @@ def test_colour_matching_runs_from_chance_to_certainty():
 def test_modes_above_noise(shared):
     features = torch.randn(500, 6, 32)
     features[..., :shared] += torch.randn(500, 1, shared)
-    assert shared <= modes_above_noise(features) <= shared + 2
+    assert shared <= modes_above_noise(features, measure_dependence(features, None).spectrum) <= shared + 2

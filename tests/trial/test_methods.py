@@ -62,6 +62,7 @@ def test_compare(tiny):
     row = comparison.table.query("method == 'simclr' and steps == 4").iloc[0]
     assert row["knn_test"] == pytest.approx(cells.loc[("simclr", 4), "knn_test"], 1e-4)
     assert comparison.encoder("simclr").config["profile"]["steps"] == 4
+    assert f"What views share under {comparison.arms[0].name}" in comparison.report.read_text()
     assert augaudit.run(method="simclr", **tiny).table["knn"][0] == row["knn"]
 
 
