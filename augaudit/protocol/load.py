@@ -62,7 +62,8 @@ class _Document:
         try:
             if path.stat().st_size > MAX_BYTES:
                 raise InputError(f"{path}: a protocol is a YAML file of at most {MAX_BYTES:,} bytes")
-            root = yaml.compose(path.read_bytes(), yaml.SafeLoader)
+            # Text copied from a web page has non-breaking spaces, which YAML takes for letters.
+            root = yaml.compose(path.read_bytes().replace("\xa0".encode(), b" "), yaml.SafeLoader)
         except OSError as error:
             raise InputError(f"{path}: {error.strerror}") from None
         except RecursionError:

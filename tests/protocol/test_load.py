@@ -81,6 +81,11 @@ def test_every_error_at_once_with_file_line_key_and_suggestion():
 BOMB = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(12))
 
 
+def test_non_breaking_spaces_are_spaces(tmp_path):
+    (path := tmp_path / "p.yaml").write_text("name:\xa0mine\ntransforms:\n\xa0\xa0-\xa0flip: {p:\xa00.3}", "utf-8")
+    assert load_protocol(path) == load_protocol({"name": "mine", "transforms": [{"flip": {"p": 0.3}}]})
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
