@@ -73,7 +73,7 @@ class MoCo(Joint):
     def __init__(self, profile: Profile, head: nn.Module, criterion: Any, network: Network) -> None:
         super().__init__(profile, head, criterion)
         self.follower = copy.deepcopy(nn.Sequential(network, head)).requires_grad_(False)
-        self.momentum = 1 - max(0.001, min(1, 15 / profile.steps))  # the published 0.999 needs long training
+        self.momentum = 1 - max(0.001, min(1, 3 / profile.steps))  # the published 0.999 needs long training
         for name, buffer in list(criterion.memory_bank.named_buffers()):  # so that checkpoints hold the queue
             criterion.memory_bank.register_buffer(name, buffer)
 
