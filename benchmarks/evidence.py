@@ -117,8 +117,14 @@ def judge() -> None:
             rows.append(row | {"near_pairs": len(pairs), "in_order": 100 * ordered})
         if (path := RESULTS / f"long-{data}-cpu.csv").exists():
             knn = pd.read_csv(path, index_col=0)["knn"]
-            for by in ("knn", "score", "cost"):
-                rows.append({"data": data, "against": "long", "by": by} | agreement(table[by][knn.index], knn))
+            for against, chosen in (("long", knn), ("long, near", knn.filter(like="near"))):
+                for by in ("knn", "score", "cost"):
+                    rows.append(
+                        {"data": data, "against": against, "by": by} | agreement(table[by][chosen.index], chosen)
+                    )
+            # If brief training favoured weak augmentation, longer training would add least where dependence is high.
+            added = agreement(table["dependence"][knn.index], knn - table["knn"][knn.index]) | {"lost": np.nan}
+            rows.append({"data": data, "against": "long minus brief", "by": "dependence"} | added)
     print(save("evidence", rows, CPU).round(2).to_string(index=False))
 
 
