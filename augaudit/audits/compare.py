@@ -85,4 +85,4 @@ class Comparison(Audit):
         lines = super()._verdict()
         if idle := [arm.name for arm in self.arms if self.learned(arm).sign <= 0]:
             lines.insert(-1, f"Not clearly above the untrained encoder: {and_list(idle)}.")
-        return [*lines, "The methods share one encoder, optimiser and schedule, none of which was tuned for a rival."]
+        return [*lines, "The methods share one encoder, optimiser and schedule, which were tuned for HFMCA alone."]
