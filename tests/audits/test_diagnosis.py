@@ -54,7 +54,7 @@ def test_a_run_by_the_score_on_labelled_data_with_its_diagnosis(tiny):
     assert not any("modes" in line for line in audit.diagnosis)  # 24 images cannot say
     assert "What views share under identity" in Path("out/report.html").read_text()
 
-    ends = torch.tensor(audit.store.read_samples(audit.run.ends[1])["originals"][0])
+    ends = torch.tensor(audit.store.read_samples(audit.run.ends[audit.rows[1][1].key])["originals"][0])
     data, encoder = augaudit.load_data(tiny["data"]), audit.encoder("simclr")
     values = encoder.eigenfunctions(torch.tensor(data.images(data.val)))[:, 0].sort().values
     torch.testing.assert_close(
