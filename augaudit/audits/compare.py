@@ -19,9 +19,10 @@ from augaudit.store import Entry
 def run_comparison(protocol: Protocol, settings: CompareSettings) -> Path:
     """Each length is a whole schedule of its own: a paused trial would be judged at a high learning rate."""
     lab = Lab(settings, need_test=True)
+    # Longest first: the workers then end together, and `show_modes` takes each method at its full length.
     profiles = {
         (method, share): replace(whole, steps=max(1, round(whole.steps * share)))
-        for share in sorted(set(settings.lengths), reverse=True)  # longest first, so that the workers end together
+        for share in sorted(set(settings.lengths), reverse=True)
         for method, whole in lab.profiles.items()
     }
     with lab.open("compare", [protocol], len(profiles) * settings.seeds, list(profiles)):

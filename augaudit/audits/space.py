@@ -58,7 +58,8 @@ class Space:
         """Without the changes that leave the views the `same`, such as a faint blur of small views."""
         for name in self.transforms:
             undone = values | {each.name: each.start for each in self.dimensions if each.transform == name}
-            if values != undone == self.bounded(undone) and same(*(self.protocol(v, name) for v in (values, undone))):
+            can_undo = undone != values and undone == self.bounded(undone)
+            if can_undo and same(self.protocol(values, name), self.protocol(undone, name)):
                 values = undone
         return values
 
